@@ -1,0 +1,1 @@
+"""From a term graph and data to a `Problem` and its labels."""

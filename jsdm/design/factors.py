@@ -1,0 +1,127 @@
+"""One factor of a formula: how its values become numeric columns, learnt once and reused for new data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.design.expressions import Coded, Evaluator
+from jsdm.errors import listing
+from jsdm.formula.syntax import Node
+from jsdm.inputs.frames import Column, as_column, codes_of
+from jsdm.inputs.labels import label_text
+
+MAX_LEVELS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A covariate or a set of categories.
+
+    Attributes
+    ----------
+    levels
+        The categories, or None for numbers.
+    names
+        The names of its columns: in full, and when coded by contrasts.
+    contrasts
+        Contrasts by levels.
+    """
+
+    node: Node
+    on_traits: bool
+    levels: pd.Index | None
+    names: tuple[list[str], list[str]]
+    contrasts: Array | None = None
+
+    def columns(self, value: Any, reduced: bool) -> Array:
+        """Its numeric columns, as rows."""
+        if self.levels is None:
+            return _numbers(self.node, value)[0]
+        column = _categories(value)
+        codes, seen = codes_of(column)
+        if seen is not self.levels:
+            known = {label_text(level): i for i, level in enumerate(self.levels)}
+            position = np.array([known.get(label_text(level), -1) for level in seen], int)
+            if len(unseen := seen[np.unique(codes[position[codes] < 0])]):
+                raise self.node.error(
+                    f"{self.node.label} has the level {listing(unseen)}, which the model has no coefficient for. "
+                    f"Its levels are {listing(self.levels, 12)}."
+                )
+            codes = position[codes]
+        if reduced and self.contrasts is not None:
+            return self.contrasts[:, codes]
+        return (codes == np.arange(int(reduced), len(self.levels))[:, None]).astype(float)
+
+
+def evaluate_factor(node: Node, evaluate: Evaluator, columns: Mapping[str, Column], length: int) -> Any:
+    """A factor's values: `Coded` for categories."""
+    value = evaluate(node, columns)
+    if not isinstance(value, Coded | dict) and (np.ndim(value) == 0 or len(value) != length):
+        raise node.error(f"{node} must give one value for each row. Add it to the data as a column.")
+    is_text = isinstance(value, pd.Categorical) or getattr(value, "dtype", np.dtype(float)).kind in "bOUS"
+    return Coded(value) if is_text else value
+
+
+def learn_factor(node: Node, value: Any, on_traits: bool, is_trait: bool = False) -> Factor:
+    """Fix a factor's coding from the values that it takes in the training data."""
+    if not isinstance(value, Coded):
+        fields = _numbers(node, value)[1]
+        names = [f"{node.label}[{field}]" for field in fields] if fields else [node.label]
+        return Factor(node, on_traits, None, (names, names))
+    levels = codes_of(_categories(value))[1]
+    if value.levels is not None:
+        levels = pd.Index(value.levels)
+    if node.kind == "name" and not is_trait:
+        _refuse_mistyped_numbers(node, levels)
+    if len(levels) > MAX_LEVELS and not is_trait:
+        raise node.error(
+            f"{node.label} has {len(levels):,} levels, over the limit of {MAX_LEVELS:,}. Use (1 | {node})."
+        )
+    texts = [label_text(level) for level in levels]
+    full = [f"{node.label}[{text}]" for text in texts]
+    if value.contrasts is None:
+        return Factor(node, on_traits, levels, (full, [f"{node.label}[T.{text}]" for text in texts[1:]]))
+    try:
+        contrasts = value.contrasts() if isinstance(value.contrasts, type) else value.contrasts
+        coding, template = contrasts.get_coding_matrix(list(levels)), contrasts.get_factor_format(list(levels))
+    except (ValueError, AttributeError) as error:
+        raise node.error(f"Cannot code {node}: {error}") from error
+    reduced = [template.format(name=node.label, field=field) for field in coding.columns]
+    return Factor(node, on_traits, levels, (full, reduced), coding.to_numpy(float).T)
+
+
+def _categories(value: Coded) -> Column:
+    return value.values if isinstance(value.values, pd.Categorical) else as_column(pd.Series(value.values))
+
+
+def _numbers(node: Node, value: Any) -> tuple[Array, list[str]]:
+    """A numeric factor's columns as rows, and their names if there are several."""
+    if isinstance(value, Coded):
+        raise node.error(f"{node.label} held numbers when the model was fitted, but holds text here.")
+    if isinstance(value, dict):
+        matrix, fields = np.array(list(value.values()), float), [str(key) for key in value]
+    else:
+        matrix = np.atleast_2d(np.asarray(value, float).T)
+        fields = [str(i + 1) for i in range(len(matrix))] if np.ndim(value) == 2 else []
+    if not np.isfinite(matrix).all():
+        count = (~np.isfinite(matrix)).any(axis=0).sum()
+        raise node.error(
+            f"{node.label} is infinite or undefined in {count} rows. Correct them, or transform it another way."
+        )
+    return matrix, fields
+
+
+def _refuse_mistyped_numbers(node: Node, levels: pd.Index) -> None:
+    """One stray word turns a column of numbers into text, and fitting it as categories would hide that."""
+    if levels.dtype.kind != "O":
+        return
+    numeric = pd.to_numeric(pd.Series(levels).astype(str).str.replace(",", "."), errors="coerce").notna().to_numpy()
+    if numeric.sum() >= 5 and numeric.mean() >= 0.7 and (not numeric.all() or len(levels) > 12):
+        found = f"numbers and also {listing(levels[~numeric])}" if not numeric.all() else "numbers stored as text"
+        raise node.error(
+            f"Column {node.text!r} holds {found}. Make it numeric, or write factor({node}) for categories."
+        )

@@ -1,0 +1,61 @@
+"""The scale of each trait's residual, and which Gaussian traits go without a sigma."""
+
+from typing import Any
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.design.options import Options
+from jsdm.design.terms import once_per_level
+from jsdm.engine.problem import Problem
+from jsdm.engine.starts import least_squares
+from jsdm.errors import JsdmError, listing
+from jsdm.families import Gaussian
+
+
+def scales(problem: Problem, names: list[str]) -> tuple[Array, Array]:
+    """The residual and the total standard deviation of traits that have units, and 1 for the others."""
+    scale, spread = np.ones(problem.traits), np.ones(problem.traits)
+    measured = np.concatenate(
+        [traits if family.link_name == "identity" else traits[:0] for family, traits in problem.families]
+    )
+    if len(measured):
+        residuals = least_squares(problem, problem.y - problem.offset)[1][measured]
+        observed = problem.observed[measured]
+        spread[measured] = problem.y[measured].std(axis=1, where=observed)
+        scale[measured] = np.sqrt((residuals**2).sum(axis=1) / observed.sum(axis=1))
+        if (exact := scale < 1e-9 * spread).all():
+            raise JsdmError(
+                f"The fixed effects fit {listing(names)} exactly, leaving no variance. Use fewer of them, or more rows."
+            )
+        scale[exact] = spread[exact]
+    return scale, spread
+
+
+def without_sigma(problem: Problem, options: Options, names: list[str]) -> Array:
+    """The Gaussian traits whose sigma is removed, on request or because a term gives each cell its own variance."""
+    gaussian = np.zeros(problem.traits, bool)
+    for family, traits in problem.families:
+        gaussian[traits] = type(family) is Gaussian
+    if not gaussian.any():
+        return gaussian
+    covered, replaced = np.zeros(problem.traits, bool), np.zeros(problem.traits, bool)
+    for term in problem.terms:
+        mode, design = term.block.mode, term.design
+        if term.on_traits or not once_per_level(term.level, problem.observed)[gaussian].all():
+            continue
+        full_rank: Any = (mode.index[:, mode.shared :] >= 0).any(axis=1)
+        for rows, columns in mode.blocks:
+            full_rank[rows] |= len(columns) >= len(rows)
+        own = (design.features == 1).all(axis=1)[design.feature] & ((design.weights != 0).sum(axis=1) == 1)
+        reached = design.weights[own & full_rank].any(axis=0)
+        covered |= reached
+        replaced |= reached & (term.block.source is None or term.block.rho != 1)
+    if options.dispersion is not None:
+        return gaussian & replaced
+    if np.ndim(problem.variance) == 0 and (bare := gaussian & ~covered).any():
+        raise JsdmError(
+            f"dispersion=None leaves {listing(np.array(names)[bare])} with no variance for each row. It needs one row "
+            "for each trait and level of a dep or indep term, or meta_V. Leave the option out."
+        )
+    return gaussian

@@ -1,0 +1,231 @@
+"""A covariance term on the data: its levels, its design and its block."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.covariance.block import Block
+from jsdm.covariance.mode import Mode, make_mode
+from jsdm.design.distributions import Families
+from jsdm.design.encoding import Encoder, Encoding, per_trait
+from jsdm.design.grid import Grid
+from jsdm.design.origins import Origin
+from jsdm.engine.problem import Design, Term
+from jsdm.errors import JsdmError, listing, warn
+from jsdm.formula.graph import CovarianceTerm, Predictor
+from jsdm.formula.syntax import Node
+from jsdm.inputs.frames import Column, codes_of, combine
+from jsdm.inputs.labels import label_text, match_labels
+
+MAX_DEP = 150
+_DEFAULT_NAMES = {"phylo": "phy"}
+
+
+@dataclass(frozen=True, eq=False)
+class TermLabels:
+    """What a term's arrays mean.
+
+    Attributes
+    ----------
+    name
+        What results call it: its `name=`, its source, or its grouping.
+    grouping
+        The columns right of the bar, joined by colons.
+    levels
+        One row for each level, with its grouping columns and then its origin's positions.
+    labels
+        The rows and columns of its Sigma: the traits if each has one intercept, and otherwise coefficients' names.
+    per_trait
+        Whether those are the traits.
+    """
+
+    term: CovarianceTerm
+    name: str
+    grouping: str
+    origin: Origin
+    levels: pd.DataFrame
+    encoding: Encoding
+    drivers: Encoding | None
+    labels: pd.Index
+    per_trait: bool
+
+    @property
+    def level_index(self) -> pd.Index:
+        """The levels' labels."""
+        named = self.levels.columns.difference([node.text for node in self.origin.positions], sort=False)
+        table = self.levels[named] if len(named) and not self.levels[named].duplicated().any() else self.levels
+        return pd.Index(table.iloc[:, 0]) if table.shape[1] == 1 else pd.MultiIndex.from_frame(table)
+
+
+def simplify(term: CovarianceTerm, trait: str) -> CovarianceTerm:
+    """Respell ``(1 | g:trait)`` as the `indep` term that it equals, which needs no row for each cell."""
+    rest = tuple(node for node in term.grouping if node.text not in (trait, "trait"))
+    if term.mode or term.design != Predictor(True) or len(rest) in (0, len(term.grouping)):
+        return term
+    name = Node("string", ":".join(node.text for node in term.grouping))
+    return replace(term, mode="indep", grouping=rest, options=(("common", Node("constant", "True")), ("name", name)))
+
+
+def build_term(
+    term: CovarianceTerm, origin: Origin, encoder: Encoder, families: Families, observed: Array, constraint: Any
+) -> tuple[Term, TermLabels]:
+    """Put a term on the training grid. `constraint` is its `lambda_constraint`, if any."""
+    grid, settings = encoder.grid, _settings(term, encoder)
+    grouping = ":".join(node.text for node in term.grouping)
+    columns = level_columns(term, origin)
+    on_traits = not origin.positions and all(name in grid.by_trait for name in columns)
+    if term.mode == "coef" and not on_traits:
+        raise term.grouping[0].error(
+            f"{term.keyword}() varies over the traits: write '| {grid.trait_name or 'trait'}'."
+        )
+    table = grid.by_trait if on_traits else grid.by_row
+    level, member = combine(
+        [codes_of(table[name])[0] for name in columns], len(grid.traits) if on_traits else grid.size
+    )
+    levels = pd.DataFrame({name: plain(table[name][member]) for name in columns})
+    if len(levels) < 2:
+        raise term.grouping[0].error(
+            f"{grouping!r} has only one level, so no variance can be estimated. Leave the term out."
+        )
+
+    expands = term.mode in ("indep", "dep", "latent") and not on_traits and not any(n in grid.by_trait for n in columns)
+    explicit = not term.design.intercept and any(map(grid.mentions_traits, term.design.factors))
+    encoding = encoder.learn(per_trait(term.design, grid) if expands and not explicit else term.design)
+    _ask_about_trait(term, encoder)
+    design = encoder.design(encoding)
+    are_traits = encoding.features == [frozenset()] and np.array_equal(encoding.weights, np.eye(len(grid.traits)))
+    labels = grid.traits if are_traits else pd.Index(encoding.names)
+    mode = _mode(
+        term, settings, design, labels, _own_variance(design, level, families, observed, on_traits), constraint
+    )
+
+    drivers, driving = None, np.empty((0, grid.size))
+    if term.drivers is not None:
+        drivers, driving = _drivers(term, encoder, level, member, on_traits or (design.features != 1).any())
+    block = Block(mode, len(levels), origin.source(levels), settings["rho"])
+    name = settings["name"] or _DEFAULT_NAMES.get(term.source, term.source) or grouping
+    described = TermLabels(term, name, grouping, origin, levels, encoding, drivers, labels, are_traits)
+    return Term(block, design, level, on_traits, driving), described
+
+
+def level_columns(term: CovarianceTerm, origin: Origin) -> list[str]:
+    """The columns that tell a term's levels apart."""
+    named = [node.text for node in term.grouping if not (origin.positions and node.text == "coords")]
+    return list(dict.fromkeys(named + [node.text for node in origin.positions]))
+
+
+def plain(column: Column) -> Any:
+    """A column's values without categories."""
+    return column.categories.take(column.codes) if isinstance(column, pd.Categorical) else column
+
+
+def once_per_level(level: Array, observed: Array) -> Array:
+    """For each trait, whether no level holds two of its cells."""
+    if np.bincount(level).max() == 1:
+        return np.ones(len(observed), bool)
+    return np.array([np.bincount(level[cells]).max(initial=0) <= 1 for cells in observed])
+
+
+def _settings(term: CovarianceTerm, encoder: Encoder) -> dict[str, Any]:
+    """A term's own arguments, evaluated and checked."""
+    estimated = term.mode == "coef" and term.source in ("phylo", "kernel")
+    settings: dict[str, Any] = {"d": 1, "unique": None, "common": False, "rho": None if estimated else 1.0, "name": ""}
+    for key, node in term.options:
+        if key not in settings:
+            continue
+        value = settings[key] = encoder.evaluate.setting(node)
+        number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+        valid, wanted = {
+            "d": (number and value >= 1 and value % 1 == 0, "a whole number from 1; jsdm.select_lv helps to choose it"),
+            "rho": (value is None or (number and 0 <= value <= 1), "a number from 0 to 1, or None to estimate it"),
+            "name": (isinstance(value, str), "text in quotes"),
+        }.get(key, (isinstance(value, bool | np.bool_), "True or False"))
+        if not valid:
+            raise node.error(f"{key} must be {wanted}.")
+    return settings
+
+
+def _ask_about_trait(term: CovarianceTerm, encoder: Encoder) -> None:
+    """In data with no trait column, ``0 + g`` left of a bar most likely means that g is that column."""
+    if encoder.grid.trait_name is not None or term.design.intercept or not term.design.factors:
+        return
+    node = term.design.factors[0]
+    if node.kind == "name" and encoder.factor(node).levels is not None:
+        question = (
+            f"The data have no trait column, so this is a model of one response. Did you mean trait={node.text!r}?"
+        )
+        if term.mode:
+            raise node.error(question)
+        warn(question)
+
+
+def _own_variance(design: Design, level: Array, families: Families, observed: Array, on_traits: bool) -> Array:
+    """Which coefficients get a default Psi: all but those whose Psi would duplicate their family's own variance."""
+    if on_traits:
+        return np.ones(len(design), bool)
+    duplicate = np.zeros(len(observed), bool)
+    for family, traits in families:
+        duplicate[traits] = family.overdispersed
+    duplicate &= once_per_level(level, observed)
+    return ((design.weights != 0) & ~duplicate).any(axis=1)
+
+
+def _mode(
+    term: CovarianceTerm,
+    settings: dict[str, Any],
+    design: Design,
+    labels: pd.Index,
+    default_psi: Array,
+    constraint: Any,
+) -> Mode:
+    kind = term.mode if term.mode in ("indep", "dep", "latent") else "dep" if term.correlated else "indep"
+    sets = design.feature if not term.correlated or kind == "indep" else np.zeros(len(design), int)
+    if kind == "dep" and np.bincount(sets).max() > MAX_DEP:
+        raise term.node.error(
+            f"An unstructured covariance takes at most {MAX_DEP} traits or coefficients. Use latent(..., d=2)."
+        )
+    rank, unique = int(settings["d"]), settings["unique"]
+    if kind == "latent" and rank > (most := np.bincount(sets).min()):
+        raise term.node.error(
+            f"d={rank} is more than the {most} traits or coefficients of this term. Use at most d={most}."
+        )
+    own = default_psi & (not term.source) if unique is None else np.full(len(design), bool(unique))
+    pinned = None
+    if constraint is not None:
+        if kind != "latent" or not term.correlated:
+            raise JsdmError(f"lambda_constraint applies to latent terms with one bar, not to {term}.")
+        pinned = _pinned(constraint, labels, rank)
+    return make_mode(kind, sets, rank, own if kind == "latent" else None, settings["common"], pinned)
+
+
+def _pinned(constraint: Any, labels: pd.Index, rank: int) -> Array:
+    if isinstance(constraint, pd.DataFrame) and not isinstance(constraint.index, pd.RangeIndex):
+        constraint = constraint.iloc[match_labels(labels, constraint.index, "the traits", "lambda_constraint")]
+    pinned = pd.DataFrame(constraint).to_numpy(float, na_value=np.nan)
+    if pinned.shape != (len(labels), rank) or np.isinf(pinned).any():
+        raise JsdmError(
+            f"lambda_constraint needs a row for each of {listing(map(label_text, labels))} and {rank} columns, "
+            f"holding numbers or NaN, but its shape is {pinned.shape}."
+        )
+    return pinned
+
+
+def _drivers(
+    term: CovarianceTerm, encoder: Encoder, level: Array, member: Array, unsuited: bool
+) -> tuple[Encoding, Array]:
+    assert term.drivers is not None
+    grid: Grid = encoder.grid
+    if unsuited or any(map(grid.mentions_traits, term.drivers.factors)):
+        raise term.node.error("lv= needs a latent term of the traits' intercepts, and covariates of its levels alone.")
+    encoding = encoder.learn(term.drivers)
+    encoding = encoding.keep(np.array([bool(product.factors) for product in encoding.products]))
+    values = encoder.design(encoding).features
+    for name, row in zip(encoding.names, values):
+        if (row != row[member][level]).any() or not np.ptp(row):
+            raise term.node.error(
+                f"{name!r} in lv= must differ between the term's levels, and be constant within each."
+            )
+    return encoding, values

@@ -1,0 +1,1 @@
+"""From a `Problem` of plain arrays to estimates: objectives, starts, the optimiser and the information."""

@@ -1,0 +1,212 @@
+"""Fit a problem: choose its objective, try several starts and finish the best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.laplace import Laplace, is_independent
+from jsdm.engine.layout import Layout
+from jsdm.engine.objective import Objective, Point
+from jsdm.engine.problem import Problem
+from jsdm.engine.search import Search
+from jsdm.engine.starts import Starts
+from jsdm.engine.strata import Strata, suits_strata
+from jsdm.engine.table import Table
+from jsdm.errors import JsdmError
+from jsdm.parallel import engine_context
+
+_SCREENED = 0.02  # the tolerance to which every start is taken
+_SAME = 0.25  # screened values closer than this count as one optimum
+_FIRST_ROUND, _MOST_STARTS = 6, 18
+_SCREENING_CELLS = 60_000
+RUNAWAY = 40.0
+"""A standard deviation on the link scale beyond which loadings have run away."""
+
+
+@dataclass(frozen=True)
+class Control:
+    """Settings of the optimiser. The defaults suit all but unusual models.
+
+    Attributes
+    ----------
+    n_init
+        The number of starts. None takes one for models without latent axes or a range, and otherwise 6 to 18,
+        adding starts while they disagree.
+    seed
+        Seeds the random starts.
+    tolerance
+        Stop once the log-likelihood is expected to rise by less than this.
+    max_iterations
+        For each start.
+    n_jobs
+        Workers for bootstraps, cross-validation and other work with many fits; -1 uses every core.
+    progress
+        Whether such work shows a progress bar once it has run for a few seconds.
+    """
+
+    n_init: int | None = None
+    seed: int = 0
+    tolerance: float = 1e-8
+    max_iterations: int = 1000
+    n_jobs: int = 1
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        for name, least in (("n_init", 1), ("seed", 0), ("max_iterations", 1)):
+            value = getattr(self, name)
+            if not (name == "n_init" and value is None) and not (
+                isinstance(value, int | np.integer) and value >= least
+            ):
+                raise JsdmError(f"Control({name}={value!r}): use a whole number from {least}.")
+        if not self.tolerance > 0:
+            raise JsdmError(f"Control(tolerance={self.tolerance!r}): use a positive number.")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Where the optimiser ended.
+
+    Attributes
+    ----------
+    value, gradient
+        The negated, penalised log-likelihood and its gradient.
+    remaining
+        The further rise in the log-likelihood that the optimiser expected.
+    start_values
+        How far each screened start ended above the best of them, in order.
+    """
+
+    x: Array
+    loglik: float
+    value: float
+    gradient: Array
+    converged: bool
+    remaining: float
+    iterations: int
+    start_values: tuple[float, ...]
+
+
+def make_objective(problem: Problem) -> Objective:
+    """The fastest exact way to compute this problem's likelihood. Nothing else knows which it is."""
+    table = Table(Layout(problem))
+    return Strata(table) if suits_strata(table) else Laplace(table)
+
+
+def estimate(objective: Objective, control: Control, start: Array | None = None) -> tuple[Estimate, Point]:
+    """Maximise the likelihood, from the given start alone or from the default ones."""
+    with engine_context():
+        if start is not None:
+            candidates, values = [Search(objective, start)], [0.0]
+        else:
+            candidates, values = _screen(objective, control)
+        best = min((finish(search, control) for search in candidates), key=_rank)
+    point = best.point
+    if not np.isfinite(point.value):
+        raise JsdmError("The likelihood is not finite at any start. Look for extreme responses, covariates or offsets.")
+    loglik = 0.5 * float(objective.layout.penalty @ point.x**2) - point.value
+    converged = best.remaining < max(1e-4, control.tolerance) and not ran_away(objective, point.x)
+    spread = tuple(value - min(values) for value in values)
+    return Estimate(
+        point.x, loglik, point.value, point.gradient, converged, best.remaining, best.iterations, spread
+    ), point
+
+
+def finish(search: Search, control: Control) -> Search:
+    """Run to convergence, and leave any boundary that turns out to be a saddle point."""
+    objective, layout = search.objective, search.objective.layout
+    search.run(control.tolerance, control.max_iterations)
+    for _ in range(3):
+        point, group = search.point, layout.group + 1
+        length = np.sqrt(np.bincount(group, (point.x / layout.typical) ** 2))[group]
+        outward = -np.bincount(group, point.x * point.gradient)[group] / (length**2 + 1e-300)
+        stuck = layout.vanishing & (length < 0.01) & (outward > 0.05)
+        if search.stalled or not stuck.any():
+            break
+        again = Search(objective, np.where(stuck, point.x * 0.1 / (length + 1e-300), point.x), point)
+        if not again.run(control.tolerance, control.max_iterations).point.value < point.value:
+            break
+        again.iterations += search.iterations
+        search = again
+    return search
+
+
+def ran_away(objective: Objective, x: Array) -> bool:
+    """Whether a non-Gaussian fit has loadings so large that only the approximation's error can favour them."""
+    layout = objective.layout
+    sizes = [np.abs(x / layout.typical)[at][layout.vanishing[at]].max(initial=0) for at in layout.blocks]
+    return not objective.problem.gaussian and max(sizes, default=0) > RUNAWAY
+
+
+def _rank(search: Search) -> tuple[bool, float]:
+    return ran_away(search.objective, search.point.x), search.point.value
+
+
+def _screen(objective: Objective, control: Control) -> tuple[list[Search], list[float]]:
+    """The searches worth finishing, and the value at which each start ended."""
+    problem, screening = objective.problem, _subsample(objective)
+    starts = Starts(objective.layout, screening.problem, control.seed)
+    first, most = (control.n_init,) * 2 if control.n_init else (_FIRST_ROUND, _MOST_STARTS)
+    if not _may_have_several_optima(objective):
+        first = most = 1
+    leaders: list[Search] = []
+    values: list[float] = []
+    while len(values) < first or (len(values) < most and _disagree(values)):
+        x = starts.random(len(values)) if values else starts.first
+        rival = leaders[0].point.value + _SAME if leaders and not _rank(leaders[0])[0] else np.inf
+        search = Search(screening, x).run(_SCREENED, min(60, control.max_iterations), rival)
+        values.append(search.point.value)
+        leaders = sorted([*leaders, search], key=_rank)[:3]
+    if screening is not objective:
+        # A subsample can rank optima wrongly, so each distinct one gets a hearing on all the rows.
+        distinct = [s for i, s in enumerate(leaders) if not i or s.point.value > leaders[i - 1].point.value + _SAME]
+        margin, leaders = distinct[0].point.value + 0.002 * abs(distinct[0].point.value), []
+        for search in (s for s in distinct if s.point.value <= margin):
+            rival = leaders[0].point.value if leaders else np.inf
+            leaders = sorted([*leaders, Search(objective, search.point.x).run(_SCREENED, 60, rival)], key=_rank)
+    return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0], problem)], values
+
+
+def _close_but_apart(search: Search, leader: Search, problem: Problem) -> bool:
+    """Whether a search might still overtake the leader, by ending at another optimum."""
+    if not search.point.value - leader.point.value < max(_SAME, 10 * search.remaining):
+        return False
+    for term, at in zip(problem.terms, search.objective.layout.blocks):
+        first, second = (term.block.factor(s.point.x[at]) for s in (search, leader))
+        sizes = [np.linalg.norm(a.T @ b) ** 2 for a, b in ((first, first), (second, second), (first, second))]
+        if sizes[0] + sizes[1] - 2 * sizes[2] > 0.01 * (sizes[0] + sizes[1]):
+            return True
+    return False
+
+
+def _disagree(values: list[float]) -> bool:
+    """Whether too few starts have found the best optimum to trust that no better one is left."""
+    return sum(value < min(values) + _SAME for value in values) < 3
+
+
+def _may_have_several_optima(objective: Objective) -> bool:
+    terms = objective.problem.terms
+    if isinstance(objective, Strata) and objective.separable and len(terms) == 1:
+        mode = terms[0].block.mode
+        if mode.rotates and not mode.unique and objective.problem.dispersion.max() == 0:
+            return False  # probabilistic PCA, whose only maximum is at the leading axes
+    return any(t.block.mode.kind == "latent" or (t.block.source and len(t.block.source.start)) for t in terms)
+
+
+def _subsample(objective: Objective) -> Objective:
+    """The objective on a few hundred rows spread from the poorest to the richest, if rows are many and independent."""
+    problem = objective.problem
+    count = max(_SCREENING_CELLS // problem.traits // 4, 400)
+    if isinstance(objective, Strata) or problem.rows < 2 * count or not is_independent(objective.table):
+        return objective
+    totals = np.einsum(
+        "ti,ti,t->i", problem.y, problem.observed, (1 + 1e-3 * np.sin(problem.label_rank)) / problem.scale
+    )
+    order = np.argsort(totals, kind="stable")
+    sample = problem.take(order[np.linspace(0, problem.rows - 1, count).astype(int)])
+    layout = Layout(sample)
+    # Rare traits may be absent from the sample; a weak pull towards zero keeps their parameters in range.
+    layout.penalty = np.maximum(
+        objective.layout.penalty, (not problem.gaussian) * 0.01 / layout.typical**2 * layout.vanishing
+    )
+    return Laplace(Table(layout))

@@ -1,0 +1,190 @@
+"""The distribution of eta at rows to be predicted.
+
+Those rows borrow their random part from *carriers*: rows of a problem that holds the data and then, without responses,
+each new combination of levels. The posterior of that problem serves known, related and unrelated levels alike.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.effects import Effects
+from jsdm.engine.layout import Layout
+from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
+from jsdm.engine.problem import Problem
+from jsdm.engine.table import Table
+
+_STEP = 1e-3  # in standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Rows to predict.
+
+    Attributes
+    ----------
+    carriers, informed
+        The carriers, and how many of them hold data.
+    rows, carrier
+        The rows themselves, and each one's carrier.
+    new
+        For each term and carrier, whether the fit has no data on its level.
+    hidden
+        The terms that are left out, and so integrated over.
+    """
+
+    carriers: Problem
+    informed: int
+    rows: Problem
+    carrier: Array | slice
+    new: Array
+    hidden: frozenset[int] = frozenset()
+
+
+def at_training(problem: Problem, x: Array, hidden: frozenset[int] = frozenset()) -> Iterator["Forecast"]:
+    """Forecasts of a problem's own rows, chunk by chunk. No term on the traits may be hidden."""
+    table = posterior_table(problem)
+    for chunk in row_chunks(table):
+        rows = problem.take(chunk)
+        targets = Targets(rows, rows.rows, rows, slice(None), np.zeros((len(rows.terms), rows.rows), bool), hidden)
+        yield Forecast(targets, Posterior(table, x, chunk))
+
+
+def at_targets(targets: Targets, x: Array) -> "Forecast":
+    """The forecast of any rows."""
+    return Forecast(targets, Posterior(posterior_table(targets.carriers), x, informed=targets.informed))
+
+
+class Forecast:
+    """The moments of eta, each shaped (traits, rows)."""
+
+    def __init__(self, targets: Targets, posterior: Posterior) -> None:
+        self.targets, self.posterior, self.table = targets, posterior, posterior.table
+        self.rows, self.features = targets.rows, self.table.features(targets.rows)
+        slots, count = len(posterior.design.loadings), targets.carriers.rows
+        self.shown, self.new = np.zeros((slots, 1)), np.zeros((slots, count))
+        self.own_shown, self.own_new = 0.0, np.zeros(count)
+        for component in (c for c in self.table.components if c.term not in targets.hidden):
+            if component.tier == "cell":
+                self.own_shown, self.own_new = 1.0, targets.new[component.term] * 1.0
+            self.shown[component.slots], self.new[component.slots] = 1.0, targets.new[component.term]
+
+    @cached_property
+    def mean(self) -> Array:
+        """Known levels at their mode, and new ones at their mean."""
+        p = self.posterior
+        mean = self._eta(p.design, p.effects, p.score)
+        if self.new.any() and p.informed:
+            mean += (p.design.loadings.T @ (self.new * p.design.scores(p.skew)))[:, self.targets.carrier]
+        return mean
+
+    @cached_property
+    def hidden_variance(self) -> Any:
+        """The prior variance of the terms that are left out."""
+        return self._hidden_variance(self.posterior.x)
+
+    @cached_property
+    def new_variance(self) -> Any:
+        """The variance of the new levels' effects, given the data."""
+        if not (self.new.any() or self.own_new.any()):
+            return 0.0
+        return self._variance(self.new, self.own_new, False)
+
+    @cached_property
+    def variance(self) -> Array:
+        """The variance of all the effects that are not left out, given the data and the parameters."""
+        return self._variance(self.shown, self.own_shown, True)
+
+    def parameter_variance(self, root: Array, tilt: Any = None) -> Array:
+        """The variance of ``mean + tilt * hidden_variance`` that a root of the parameters' covariance gives."""
+
+        def value(x: Array) -> Array:
+            eta = self._eta(*self.posterior.moved(x))
+            return eta if tilt is None else eta + tilt * self._hidden_variance(x)
+
+        x, total = self.posterior.x, np.zeros(self.rows.y.shape)
+        if not self.posterior.informed and tilt is None:
+            return self._linear_variance(root)
+        base = value(x)
+        for direction in root.T:
+            change = value(x + _STEP * direction)
+            change -= base
+            total += np.square(change, out=change)
+        return total / _STEP**2
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """A draw of eta with known levels at their fitted effects, and new ones drawn given the data."""
+        if not (self.new.any() or self.own_new.any()):
+            return self.mean
+        p = self.posterior
+        noise = p.design.loadings.T @ (self.new * p.design.scores(p.factored.draw(rng)))
+        noise += np.sqrt(self._own_variance(p.design)) * self.own_new * rng.standard_normal(noise.shape)
+        return self.mean + noise[:, self.targets.carrier]
+
+    def _eta(self, design: Effects, effects: Array, score: Array) -> Array:
+        random = np.dot(design.loadings.T, self.shown * design.scores(effects))
+        if design.structure.border:
+            random += design.slopes(effects).T @ design.structure.border.features
+        if self.own_shown:
+            random += self._own_variance(design) * score
+        eta = random[:, self.targets.carrier]
+        eta += np.dot(design.coefficients[self.table.linear].T, self.features)
+        if np.ndim(self.rows.offset):
+            eta += self.rows.offset
+        return eta
+
+    def _linear_variance(self, root: Array) -> Array:
+        """`parameter_variance` where no data inform the effects, so that each trait's own coefficients are all."""
+        moves = (self.table.jacobian(self.posterior.x).T @ root).reshape(*self.table.shape, -1)[self.table.linear]
+        within = np.einsum("jtk,htk->tjh", moves, moves).reshape(self.rows.traits, -1)
+        return within @ (self.features[:, None] * self.features).reshape(-1, self.rows.rows)
+
+    def _own_variance(self, design: Effects) -> Array:
+        return (design.coefficients[self.table.own] ** 2).sum(axis=0)[:, None]
+
+    def _hidden_variance(self, x: Array) -> Any:
+        return sum(prior_variance(self.rows, self.table.layout, x, term) for term in self.targets.hidden)
+
+    def _variance(self, slots: Array, own: Any, border: bool) -> Array:
+        """The variance of some slots, the cells' own effects where `own` is 1, and perhaps the border."""
+        variance = self._covariance(slots, border, slots, border)
+        if np.any(own):
+            # A cell's own effect gives way, by the share c, to any change in the rest of its predictor.
+            prior = self._own_variance(self.posterior.design) * own
+            share = prior * self.posterior.weight
+            variance += prior * (1 - share)
+            if self.posterior.informed:
+                with_all = self._covariance(slots, border, np.ones(slots.shape), True)
+                variance += share * (share * self.posterior.moments.eta - 2 * with_all)
+        return np.maximum(variance[:, self.targets.carrier], 0)
+
+    def _covariance(self, first: Array, first_border: bool, second: Array, second_border: bool) -> Array:
+        design, moments = self.posterior.design, self.posterior.moments
+        rows = moments.scores.shape[2]
+        total = np.dot(design.products.T, (moments.scores * first[:, None] * second).reshape(-1, rows))
+        if moments.with_slopes is not None:
+            crossed = design.loadings[:, :, None] * moments.with_slopes
+            total += (crossed * (first * second_border + second * first_border)[:, None]).sum(axis=0)
+            if first_border and second_border:
+                total += moments.eta - design.products.T @ moments.scores.reshape(-1, rows) - 2 * crossed.sum(axis=0)
+        return total
+
+
+def prior_variance(problem: Problem, layout: Layout, x: Array, number: int) -> Array:
+    """The variance that one term gives each cell. A level of -1 is a typical one."""
+    term, parameters = problem.terms[number], x[layout.blocks[number]]
+    loadings, features = term.design.spread(term.block.factor(parameters)), term.design.features
+    within = np.einsum("jtc,ktc->tjk", loadings, loadings).reshape(problem.traits, -1)
+    diagonal = term.block.diagonal(parameters)
+    diagonal = np.append(diagonal, diagonal.mean())[term.level]
+    variance = within @ (features[:, None] * features).reshape(-1, problem.rows)
+    return variance * (diagonal[:, None] if term.on_traits else diagonal)
+
+
+def linear_predictor(problem: Problem, table: Table, x: Array) -> Array:
+    """Eta without random effects."""
+    return table(x)[table.linear].T @ table.features(problem) + problem.offset

@@ -1,0 +1,228 @@
+"""The Laplace approximation for any model, with its analytic gradient; exact for Gaussian traits.
+
+With g the score, w the weight and ``H = Q + Z' W Z`` at the mode u:
+
+    v = diag(Z H^-1 Z')      s = -v w' / 2      a = H^-1 Z' s      e = g + s - w (Z a)
+
+e is the total derivative in eta. A loading's derivative sums ``e u + g a - w cov(score, eta)`` over rows.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from jsdm.arrays import Array
+from jsdm.engine.cells import Higher
+from jsdm.engine.effects import Effects, Factored, Moments, Structure, trait_blocks
+from jsdm.engine.hessian import RowHessian
+from jsdm.engine.mode import Mode, find_mode
+from jsdm.engine.objective import TIGHT, Objective, Point
+from jsdm.engine.table import Table
+from jsdm.linalg.dense import ridged
+
+_CHUNK_CELLS = 30_000  # a few arrays of this size stay in the processor's cache
+_KEPT_CELLS = 1_500_000  # beyond this, only the modes are kept between evaluations
+
+
+class Solution(NamedTuple):
+    """One chunk of rows at its mode. `response` is a, and `in_parameters` each cell's derivative in each parameter."""
+
+    mode: Mode
+    moments: Moments
+    higher: Higher
+    response: Array
+    in_parameters: list[Array]
+
+
+class Laplace(Objective):
+    """The likelihood, summed over chunks of rows when rows are independent."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        problem = self.problem
+        self.independent = not problem.reml and is_independent(table)
+        count = -(-problem.y.size // max(_CHUNK_CELLS, 100 * problem.traits)) if self.independent else 1
+        edges = np.linspace(0, problem.rows, count + 1).astype(int)
+        self.chunks = [Structure(problem.take(slice(a, b)), table) for a, b in pairwise(edges)]
+        self.keeps = count == 1 or problem.y.size <= _KEPT_CELLS
+        self.dense = self._affords_dense_curvature()
+
+    def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
+        coefficients = self.table(x)
+        total, in_table, in_x, states = 0.0, np.zeros(coefficients.shape), np.zeros(len(x)), []
+        for chunk, near in zip(self.chunks, state or [None] * len(self.chunks)):
+            near = near.mode if isinstance(near, Solution) else near
+            mode = find_mode(Effects(chunk, x, coefficients), near, tolerance)
+            if mode is None:
+                return np.nan, in_x, None
+            value, solution = accumulate(mode, in_table, in_x)
+            total += value
+            states.append(solution if self.keeps else mode.effects + mode.step)
+        return total, in_x + self.table.pull(x, in_table), states
+
+    def curvature(self, point: Point) -> Array | sp.csr_array:
+        """Gauss-Newton in the coefficients and loadings, whole or trait by trait; squared scores for the rest."""
+        table, traits = self.table, self.problem.traits
+        height = table.slots.stop
+        linear: Any = 0.0
+        rest = np.zeros((table.shape[0] - height, traits))
+        for solution in self._solutions(point, 1e-2):
+            factored, features = solution.mode.factored, _features(solution.mode)
+            weight = factored.weight
+            if self.dense:
+                factored = factored if weight.min() >= 0 else Factored(factored.effects, np.maximum(weight, 0))
+                linear = linear + factored.information(features)
+            else:
+                marginal = np.maximum(weight - weight * weight * solution.moments.eta, 0)
+                linear = linear + trait_blocks(features, marginal, features)
+            for row, cells in zip(rest, solution.in_parameters):
+                row += np.einsum("ti,ti->t", cells, cells)
+        size, others = table.shape[0] * traits, np.arange(height * traits, table.shape[0] * traits)
+        if self.dense:
+            matrix = np.zeros((size, size))
+            matrix[: height * traits, : height * traits], matrix[others, others] = linear, rest.ravel()
+            return self.project(point.x, matrix)
+        a, b, trait = np.indices(linear.shape).reshape(3, -1)
+        at = np.append(a * traits + trait, others), np.append(b * traits + trait, others)
+        jacobian = table.jacobian(point.x)
+        return jacobian @ sp.csr_array((np.append(linear, rest), at), shape=(size, size)) @ jacobian.T
+
+    def metric(self, point: Point) -> Callable[[Array], Array]:
+        """Trait-by-trait blocks miss the moves of all traits that a shift of the scores undoes; add those."""
+        by_trait, table = super().metric(point), self.table
+        height, local = (
+            table.slots.start + table.row_slots,
+            slice(table.slots.start, table.slots.start + table.row_slots),
+        )
+        free = np.flatnonzero((table.direct[:height] >= 0).all(axis=1))
+        if self.dense or not table.row_slots or not len(free):
+            return by_trait
+        gram = 0.0
+        for chunk, state in zip(self.chunks, point.state):
+            effects = state.mode.effects if isinstance(state, Solution) else state
+            features = np.vstack([chunk.features, effects[chunk.in_rows].reshape(chunk.local, -1)])[free]
+            gram = gram + features @ features.T
+        at, loadings = table.direct[free], table(point.x)[local]
+        matrix: Array = np.kron(gram, np.eye(len(loadings))).reshape(len(free), len(loadings), len(free), -1)
+        each = np.arange(len(free))
+        matrix[each, :, each, :] += (loadings * self.layout.penalty[at][:, None]) @ loadings.T
+        matrix = matrix.reshape(len(free) * len(loadings), -1)
+        factor = ridged(matrix + np.diag(np.repeat(free >= local.start, len(loadings))))
+
+        def solve(gradient: Array) -> Array:
+            step = by_trait(gradient)
+            step[at] += factor.solve((gradient[at] @ loadings.T).ravel()).reshape(len(free), -1) @ loadings
+            return step
+
+        return solve
+
+    def information(self, point: Point) -> Array:
+        # A dropped sigma makes the cells' derivatives too large for the analytic form to cancel them.
+        plain = not any(family.name == "gaussian" for family, _ in self.problem.families) or self._sigma_matters(point)
+        if not (self.independent and plain):
+            return super().information(point)
+        hessian, coefficients = RowHessian(self.table), self.table(point.x)
+        in_table = np.zeros(coefficients.shape)
+        for solution in self._solutions(point, TIGHT, in_table):
+            hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
+        information = self.project(point.x, hessian.information())
+        if not self.table.is_linear:
+            information -= self.table.bend(point.x, in_table)
+        information[np.diag_indices(len(information))] += self.layout.penalty
+        return information
+
+    def fixed_information(self, point: Point) -> Array | None:
+        fixed = self.problem.fixed
+        if not self.problem.gaussian or not len(fixed):
+            return None
+        spread = fixed.matrix()
+        factors = (solution.mode.factored for solution in self._solutions(point, 1e-2))
+        return spread.T @ sum(f.information(f.structure.problem.fixed.features) for f in factors) @ spread
+
+    def _sigma_matters(self, point: Point) -> bool:
+        coefficients = self.table(point.x)
+        variance = (coefficients[self.table.own.start : self.table.phi.start + 1] ** 2).sum(axis=0)
+        gaussian = np.concatenate([traits for family, traits in self.problem.families if family.name == "gaussian"])
+        return bool((variance > 1e-3 * self.problem.scale**2)[gaussian].all())
+
+    def _solutions(self, point: Point, tolerance: float, in_table: Array | None = None) -> Iterator[Solution]:
+        """Each chunk at the point, solved again if it was not kept or if the table's gradient is wanted."""
+        coefficients = self.table(point.x)
+        for chunk, state in zip(self.chunks, point.state):
+            if isinstance(state, Solution) and in_table is None:
+                yield state
+                continue
+            near = state.mode if isinstance(state, Solution) else state
+            mode = find_mode(Effects(chunk, point.x, coefficients), near, tolerance)
+            assert mode is not None, "the mode was found at this very point"
+            yield accumulate(mode, 0 * coefficients if in_table is None else in_table, 0 * point.x)[1]
+
+    def _affords_dense_curvature(self) -> bool:
+        """Whether the whole Gauss-Newton matrix costs no more than the iterations that it saves."""
+        table, cells = self.table, self.problem.y.size
+        size, scores = (
+            table.slots.stop * self.problem.traits,
+            (table.slots.stop - table.slots.start) * self.problem.rows,
+        )
+        cost = size**2 * (scores + size / 2) / 400 + 5 * size * (scores + 2 * size)
+        return bool(cost < (3 if self.independent else 60) * (4000 + cells) * 60 and size * scores < 5e7)
+
+
+def is_independent(table: Table) -> bool:
+    """Whether no random effect reaches more than one row."""
+    shared = any(term.on_traits for term in table.layout.problem.terms)
+    return not shared and all(component.tier != "node" for component in table.components)
+
+
+def accumulate(mode: Mode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
+    """A chunk's log-likelihood. Its gradient is added to `in_table` and, for what the table lacks, to `in_x`."""
+    factored, density, design = mode.factored, mode.density, mode.factored.effects
+    s, table, weight = design.structure, design.structure.table, density.weight
+    moments, higher = factored.moments(), density.higher()
+    constant, in_phi = s.cells.constant(design.coefficients[table.phi])
+    value = density.logp.sum() - 0.5 * (mode.effects @ design.times_prior(mode.effects) + factored.logdet)
+    value += mode.gain + higher.correction + constant
+
+    effects, score = mode.effects + mode.step, density.score - weight * mode.move
+    response, in_eta = np.zeros(len(effects)), score
+    moved: Any = 0.0
+    if not s.problem.gaussian:
+        shift = moments.eta * higher.slope
+        shift *= -0.5
+        if np.ndim(higher.shift):
+            shift += higher.shift
+        value += np.vdot(shift, mode.move)
+        response = factored.solve(design.transpose(shift))
+        moved = design.apply(response)
+        in_eta = score + shift - weight * moved
+    in_parameters = []
+    if higher.parameters:
+        moved, half = moved + mode.move, 0.5 * moments.eta
+        in_parameters = [d.logp - half * d.weight + moved * d.score for d in higher.parameters]
+        in_table[table.own.start :] += [cells.sum(axis=1) for cells in in_parameters]
+        in_table[table.phi] += in_phi
+
+    slots = len(design.loadings)
+    spread = (moments.scores.reshape(-1, s.problem.rows) @ weight.T).reshape(slots, slots, len(weight))
+    in_table[table.linear] += s.features @ in_eta.T
+    in_table[table.slots] += design.scores(effects) @ in_eta.T - (spread * design.loadings).sum(axis=1)
+    if not s.problem.gaussian:
+        in_table[table.slots] += design.scores(response) @ score.T
+    if s.nodes:
+        u, a = effects[s.in_nodes], response[s.in_nodes]
+        s.nodes.add_gradient(in_x, design.prior, moments.nodes, moments.nodes_root, u, a)
+    if s.border:
+        in_table[table.slots] -= np.einsum("jti,ti->jt", moments.with_slopes, weight)
+        plain, total = ((s.border.features @ cells.T).ravel() for cells in (score, in_eta))
+        explained, pull = factored.schur @ factored.slopes_root, np.outer(total - 0.5 * plain, plain)
+        s.border.add_gradient(in_x, design.x, 0.5 * (pull + pull.T + explained @ explained.T - factored.schur))
+    return float(value), Solution(mode, moments, higher, response, in_parameters)
+
+
+def _features(mode: Mode) -> Array:
+    """What the linear rows and the slots of the table multiply."""
+    design = mode.factored.effects
+    return np.vstack([design.structure.features, design.scores(mode.effects + mode.step)])

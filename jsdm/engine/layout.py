@@ -1,0 +1,99 @@
+"""Where each parameter sits in the optimiser's vector x, how large it typically is, and how it is penalised."""
+
+from functools import cached_property
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.problem import Design, Problem
+from jsdm.families.base import Parameter
+
+
+class Layout:
+    """The order of x: fixed effects; for each term, its block and then its drivers; the families' parameters.
+
+    Attributes
+    ----------
+    typical
+        A change in each parameter that would matter, in the user's units. Everything in the engine that needs a scale
+        takes it from here, so that units of measurement change nothing.
+    penalty
+        The precision of each parameter's normal prior, zero for none.
+    group
+        Parameters that grow and vanish together, such as a column of loadings, share a number; -1 for fixed effects.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.fixed = slice(0, len(problem.fixed))
+        self.blocks, self.drivers = [], []
+        end = self.fixed.stop
+        for term in problem.terms:
+            self.blocks.append(slice(end, end := end + term.block.size))
+            self.drivers.append(slice(end, end := end + len(term.drivers) * term.block.mode.shared))
+        self.dispersion = slice(end, end + int(problem.dispersion.max(initial=-1)) + 1)
+        self.size = self.dispersion.stop
+        self.typical, self.penalty, self.group = np.ones(self.size), np.zeros(self.size), np.arange(self.size)
+        self.vanishing = np.zeros(self.size, bool)
+
+        self.typical[self.fixed], _, self.penalty[self.fixed] = self.magnitudes(problem.fixed)
+        self.group[self.fixed] = -1
+        for term, block, drivers in zip(problem.terms, self.blocks, self.drivers):
+            rows, columns, index = term.block.mode.free
+            at = block.start + index
+            typical, penalty, _ = self.magnitudes(term.design)
+            source = term.block.source
+            variance = source.precision(source.start).diagonal.mean() if source else 1.0
+            self.typical[at], self.penalty[at] = typical[rows] / np.sqrt(variance), penalty[rows] * variance
+            leader = np.full(term.block.mode.index.shape[1], self.size)
+            np.minimum.at(leader, columns, at)
+            self.group[at], self.vanishing[at] = leader[columns], True
+            if len(term.drivers):
+                self.typical[drivers] = np.repeat(1 / term.drivers.std(axis=1), term.block.mode.shared)
+        for number, (parameter, traits) in enumerate(self.family_parameters, self.dispersion.start):
+            self.vanishing[number] = bool(parameter.limit)
+            if parameter.has_units:
+                self.typical[number] = np.exp(np.log(problem.scale[traits]).mean())
+
+    @cached_property
+    def family_parameters(self) -> list[tuple[Parameter, Array]]:
+        """What each of the families' parameters is, and the traits that it serves."""
+        found = {}
+        for family, traits in self.problem.families:
+            for parameter, numbers in zip(family.parameters, self.problem.dispersion):
+                for number in np.unique(numbers[traits]):
+                    found[number] = parameter, np.flatnonzero(numbers == number)
+        return [found[number] for number in range(self.dispersion.stop - self.dispersion.start)]
+
+    def phi(self, x: Array) -> Array:
+        """The families' parameters, (position, traits)."""
+        return np.append(x[self.dispersion], 0.0)[self.problem.dispersion]
+
+    def magnitudes(self, design: Design) -> tuple[Array, Array, Array]:
+        """For each coefficient: its typical size, and its prior precision by its column's mean square and variance."""
+        problem, (coefficient, trait, weight) = self.problem, design.entries
+
+        def average(values: Array) -> Array:
+            return np.bincount(coefficient, values, len(design)) / np.maximum(count, 1)
+
+        count = np.bincount(coefficient, minlength=len(design))
+        mean, variance = design.features.mean(axis=1)[design.feature], design.features.var(axis=1)[design.feature]
+        square = (mean**2 + variance) * average(weight**2)
+        variance = variance * average(weight**2) + mean**2 * np.maximum(average(weight**2) - average(weight) ** 2, 0)
+        typical = np.exp(average(np.log(problem.scale)[trait])) / np.sqrt(np.where(square > 0, square, 1.0))
+        # A coefficient that also serves an unpenalised trait is held in check by that trait's data.
+        precision = average(problem.prior_sd[trait] ** -2.0) * (average(np.isinf(problem.prior_sd)[trait]) == 0)
+        return typical, precision * square, precision * variance
+
+    def rotations(self, x: Array) -> Array:
+        """The directions, as rows, along which the likelihood cannot change."""
+        directions = []
+        for term, block, drivers in zip(self.problem.terms, self.blocks, self.drivers):
+            mode = term.block.mode
+            effects = x[drivers].reshape(len(term.drivers), mode.shared)
+            for turn in mode.turns():
+                direction = np.zeros(self.size)
+                direction[block][: mode.size] = mode.collect(term.block.factor(x[block])[:, : mode.shared] @ turn)
+                direction[drivers] = (effects @ turn).ravel()
+                directions.append(direction)
+        return np.array(directions).reshape(-1, self.size)

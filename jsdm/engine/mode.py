@@ -1,0 +1,98 @@
+"""Newton's method for the mode of the random effects."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.cells import Density
+from jsdm.engine.effects import Effects, Factored
+
+_MAX_STEPS = 50
+_SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
+
+
+class Mode(NamedTuple):
+    """The effects, the density and H at the last iterate, and the last Newton step, which is not yet taken.
+
+    `move` is that step's change in eta, and `gain` its rise in the joint density. Adding them where they are needed
+    leaves errors of the order of the step's square.
+    """
+
+    effects: Array
+    density: Density
+    factored: Factored
+    step: Array
+    move: Array
+    gain: float
+
+
+def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> Mode | None:
+    """Maximise the joint density until a step would move no eta by `tolerance`; None if that fails."""
+    s, table = design.structure, design.structure.table
+    own_sd, phi = design.coefficients[table.own], design.coefficients[table.phi]
+    exact = s.problem.gaussian
+    effects = _first_guess(design, near)
+    guide = near.density if isinstance(near, Mode) else None
+    density = s.cells.density(design.base + design.apply(effects), own_sd, phi, guide, tolerance)
+    for count in range(_MAX_STEPS):
+        trusted = True
+        if not (exact and count):
+            factored = Factored(design, density.weight)
+            if not np.isfinite(factored.logdet):
+                trusted, factored = False, Factored(design, _positive(density.weight, factored))
+                if not np.isfinite(factored.logdet):
+                    return None
+        gradient = design.transpose(density.score) - design.times_prior(effects)
+        step = factored.solve(gradient)
+        move = design.apply(step)
+        largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / s.problem.scale).max()
+        if not np.isfinite(largest):
+            return None
+        if (count > 0) if exact else (trusted and largest < tolerance):
+            return Mode(effects, density, factored, step, move, 0.5 * float(gradient @ step))
+        start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(design, effects, density)
+        length: Any = 1.0
+        for _ in range(25):
+            trial = effects + (step if np.ndim(length) == 0 and length == 1 else _scaled(step, length))
+            reached = s.cells.density(density.eta + move, own_sd, phi, density, max(tolerance, min(largest, 1.0) ** 2))
+            if start is None:
+                break
+            short = ~(_joint(design, trial, reached) >= start - 1e-9 * (1 + np.abs(start)))
+            if not short.any():
+                break
+            shrink = np.where(short, 0.3, 1.0)
+            length, move = length * shrink, move * shrink
+        effects, density = trial, reached
+    return None
+
+
+def _first_guess(design: Effects, near: Mode | Array | None) -> Array:
+    """The last mode, carried to the new parameters by a Newton step on the last expansion and factor."""
+    if near is None:
+        return np.zeros(design.structure.in_border.stop)
+    if not isinstance(near, Mode):
+        return near
+    effects, old = near.effects + near.step, near.density
+    if any(family.link_name == "identity" for family, _ in design.structure.problem.families):
+        return effects
+    score = old.score - old.weight * (design.base + design.apply(effects) - old.eta)
+    return effects + near.factored.solve(design.transpose(score) - design.times_prior(effects))
+
+
+def _joint(design: Effects, effects: Array, density: Density) -> Array:
+    """The joint log-density: row by row if rows are independent, so that each can take its own step length."""
+    squares = effects * design.times_prior(effects)
+    if design.structure.independent:
+        return density.logp.sum(axis=0) - 0.5 * squares.reshape(-1, density.logp.shape[1]).sum(axis=0)
+    return np.asarray(density.logp.sum() - 0.5 * squares.sum())
+
+
+def _scaled(step: Array, length: Array) -> Array:
+    return (step.reshape(-1, length.size) * length).ravel()
+
+
+def _positive(weight: Array, failed: Factored) -> Array:
+    """Weights made positive where H was not, for families that are not log-concave."""
+    bad = ~np.isfinite(failed.root.sum(axis=(0, 1))) if failed.structure.independent else True
+    return np.where(bad, np.abs(weight), weight)

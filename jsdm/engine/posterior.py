@@ -1,0 +1,170 @@
+"""The random effects given the data, by the Laplace approximation at fixed parameters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.effects import Effects, Factored, Moments, Structure
+from jsdm.engine.laplace import is_independent
+from jsdm.engine.layout import Layout
+from jsdm.engine.mode import find_mode
+from jsdm.engine.objective import TIGHT
+from jsdm.engine.problem import Problem
+from jsdm.engine.table import Table
+from jsdm.errors import JsdmError
+
+_CHUNK_CELLS = 200_000
+
+
+def posterior_table(problem: Problem) -> Table:
+    """The table of a problem whose fixed effects are held at their estimates."""
+    return Table(Layout(replace(problem, reml=False)))
+
+
+def row_chunks(table: Table) -> Iterator[slice]:
+    """Sets of rows that no effect joins to each other, small enough to keep memory low."""
+    problem = table.layout.problem
+    size = max(_CHUNK_CELLS // problem.traits, 1) if is_independent(table) else problem.rows
+    return (slice(begin, begin + size) for begin in range(0, problem.rows, size))
+
+
+class Posterior:
+    """The effects of some rows of a table's problem. Only the first `informed` of them hold data, and cost time.
+
+    Attributes
+    ----------
+    effects
+        The mode.
+    score, weight
+        Each cell's, at the mode; zero where there is no response.
+    """
+
+    def __init__(self, table: Table, x: Array, rows: slice = slice(None), informed: int | None = None) -> None:
+        problem = table.layout.problem.take(rows)
+        self.table, self.x, self.coefficients = table, x, table(x)
+        self.structure = self.data = Structure(problem, table, reused=False)
+        self.informed = problem.rows if informed is None else informed
+        self.design = Effects(self.structure, x, self.coefficients)
+        self.effects = np.zeros(self.structure.in_border.stop)
+        self.score, self.weight = np.zeros((2, *problem.y.shape))
+        if not self.informed:
+            return
+        if self.informed < problem.rows:
+            self.data = Structure(problem.take(slice(self.informed)), table, reused=False)
+        mode = find_mode(Effects(self.data, x, self.coefficients), None, TIGHT)
+        if mode is None:
+            raise JsdmError("The random effects have no mode at these data. Look for extreme responses or covariates.")
+        self.mode, self.effects = mode, self._padded(mode.effects + mode.step)
+        self.score[:, : self.informed] = mode.density.score - mode.density.weight * mode.move
+        self.weight[:, : self.informed] = mode.density.weight
+
+    @cached_property
+    def factored(self) -> Factored:
+        """H over all the rows."""
+        return (
+            self.mode.factored if self.informed and self.data is self.structure else Factored(self.design, self.weight)
+        )
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.factored.moments()
+
+    @cached_property
+    def skew(self) -> Array:
+        """The mean of the effects less their mode, to first order."""
+        if self.structure.problem.gaussian or not self.informed:
+            return np.zeros(len(self.effects))
+        higher, shift = self.mode.density.higher(), np.zeros(self.score.shape)
+        shift[:, : self.informed] = higher.shift - 0.5 * self.moments.eta[:, : self.informed] * higher.slope
+        return self.factored.solve(self.design.transpose(shift))
+
+    def moved(self, x: Array) -> tuple[Effects, Array, Array]:
+        """The design, the mode and the cells' scores at parameters close by, after one Newton step."""
+        coefficients = self.table(x)
+        design = Effects(self.structure, x, coefficients)
+        if not self.informed:
+            return design, self.effects, self.score
+        data = design if self.data is self.structure else Effects(self.data, x, coefficients)
+        effects, own, phi = self.mode.effects + self.mode.step, self.table.own, self.table.phi
+        eta = data.base + data.apply(effects)
+        density = self.data.cells.density(eta, coefficients[own], coefficients[phi], self.mode.density, TIGHT)
+        # A vanishing sigma makes the old factor useless for even the smallest change.
+        measured = any(family.link_name == "identity" for family, _ in self.data.problem.families)
+        factored = Factored(data, density.weight) if measured else self.mode.factored
+        step = factored.solve(data.transpose(density.score) - data.times_prior(effects))
+        score = self.score
+        if own.stop > own.start:
+            score = np.zeros(score.shape)
+            score[:, : self.informed] = density.score - density.weight * data.apply(step)
+        return design, self._padded(effects + step), score
+
+    def _padded(self, effects: Array) -> Array:
+        """Effects of the informed rows, with zeros for the other rows' own scores."""
+        own = np.zeros((self.structure.local, self.structure.problem.rows))
+        own[:, : self.informed] = effects[self.data.in_rows].reshape(len(own), self.informed)
+        return np.concatenate([own.ravel(), effects[self.data.in_rows.stop :]])
+
+
+class Scores(NamedTuple):
+    """A term's scores f, (columns of L, levels), and the covariance of the shared ones, (shared, shared, levels).
+
+    The covariance is NaN for a term that has no intercept, or that varies over the traits.
+    """
+
+    mode: Array
+    covariance: Array
+
+
+def term_scores(problem: Problem, x: Array) -> list[Scores]:
+    """Every term's scores, with the shift from its drivers."""
+    table = posterior_table(problem)
+    found = []
+    for term in problem.terms:
+        mode, levels = term.block.mode, term.block.levels
+        found.append(
+            Scores(np.zeros((mode.index.shape[1], levels)), np.full((mode.shared, mode.shared, levels), np.nan))
+        )
+    for rows in row_chunks(table):
+        _add_scores(Posterior(table, x, rows), found)
+    for term, scores, at in zip(problem.terms, found, table.layout.drivers):
+        if len(term.drivers):
+            shared, member = term.block.mode.shared, np.unique(term.level, return_index=True)[1]
+            scores.mode[:shared] += x[at].reshape(-1, shared).T @ term.drivers[:, member]
+    return found
+
+
+def _add_scores(posterior: Posterior, found: list[Scores]) -> None:
+    s, table, x = posterior.structure, posterior.table, posterior.x
+    terms, in_rows = s.problem.terms, posterior.design.scores(posterior.effects)
+    fields = iter(s.nodes.fields if s.nodes else ())
+    picks = {i: np.zeros((term.block.mode.shared, len(in_rows))) for i, term in enumerate(terms) if not term.on_traits}
+    for component in table.components:
+        term, scores = terms[component.term], found[component.term].mode
+        amplitude, at = table.amplitude(x, component), np.ix_(component.columns, term.level)
+        if component.tier == "node":
+            field = next(fields)
+            nodes = posterior.effects[s.in_nodes][field.span].reshape(-1, field.width)
+            scores[component.columns] += amplitude * (field.source.projection @ nodes).T
+        elif component.tier == "row":
+            scores[at] += amplitude * in_rows[component.slots]
+        else:
+            coefficient = (term.block.mode.index[:, component.columns] >= 0).argmax(axis=0)
+            trait = (term.design.weights[coefficient] != 0).argmax(axis=1)
+            scores[at] += amplitude * (posterior.coefficients[table.own].T * posterior.score)[trait]
+        column = component.columns[component.column]
+        plain = (term.design.features == 1).all(axis=1)[component.feature] & (column < term.block.mode.shared)
+        if component.tier != "cell":
+            picks[component.term][column[plain], component.slots.start + np.flatnonzero(plain)] = amplitude
+    for i, pick in picks.items():
+        if pick.any(axis=1).all():
+            found[i].covariance[..., terms[i].level] = np.einsum(
+                "aj,jki,bk->abi", pick, posterior.moments.scores, pick, optimize=True
+            )
+    if s.border:
+        on_traits = (scores for term, scores in zip(terms, found) if term.on_traits)
+        for own, values in zip(on_traits, s.border.scores(x, posterior.effects[s.in_border])):
+            own.mode[:] = values

@@ -1,0 +1,152 @@
+"""The model as arrays. Cell-level arrays are shaped (traits, rows)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from jsdm.arrays import Array
+from jsdm.covariance.block import Block
+from jsdm.families import Family, Gaussian
+
+Rows = Array | slice
+
+
+def take(cells: Any, rows: Rows) -> Any:
+    """Some rows of an array whose last axis runs over rows; a scalar or None stands for all rows alike."""
+    return cells[..., rows] if isinstance(cells, np.ndarray) else cells
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A design matrix over cells, never built: coefficient c has ``weights[c, trait] * features[feature[c], row]``."""
+
+    features: Array
+    feature: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.feature)
+
+    def take(self, rows: Rows) -> "Design":
+        return replace(self, features=self.features[:, rows])
+
+    def spread(self, coefficients: Array) -> Array:
+        """What multiplies each feature in each trait, (features, traits, ...), for coefficients shaped (c, ...)."""
+        (coefficient, trait, weight), rest = self.entries, coefficients.shape[1:]
+        spread = np.zeros((len(self.features), self.weights.shape[1], *rest))
+        np.add.at(spread, (self.feature[coefficient], trait), (coefficients[coefficient].T * weight).T)
+        return spread
+
+    def matrix(self) -> sp.csr_array:
+        """The sparse map from coefficients to what multiplies each feature in each trait, flattened."""
+        (coefficient, trait, weight), traits = self.entries, self.weights.shape[1]
+        at = self.feature[coefficient] * traits + trait, coefficient
+        return sp.csr_array((weight, at), shape=(len(self.features) * traits, len(self)))
+
+    @cached_property
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The coefficient, trait and value of each non-zero weight."""
+        coefficient, trait = np.nonzero(self.weights)
+        return coefficient, trait, self.weights[coefficient, trait]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A covariance block and how it reaches the cells.
+
+    Attributes
+    ----------
+    level
+        The level of each row or, if `on_traits`, of each trait.
+    drivers
+        Covariates that shift the mean of the shared scores, shaped (covariates, rows).
+    """
+
+    block: Block
+    design: Design
+    level: Array
+    on_traits: bool
+    drivers: Array
+
+    def take(self, rows: Rows) -> "Term":
+        level = self.level if self.on_traits else self.level[rows]
+        return replace(self, design=self.design.take(rows), level=level, drivers=self.drivers[:, rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that a fit depends on.
+
+    Attributes
+    ----------
+    y
+        Responses; a missing cell holds any value that its family accepts.
+    observed
+        Which cells count.
+    families
+        Each family with the traits that follow it.
+    dispersion
+        For each position in a family's parameters and each trait, the number of the parameter, or -1 for zero.
+    scale
+        A typical residual on each trait's link scale.
+    floor
+        A tiny variance added to each Gaussian trait's cells, so that sigma can vanish; see `variance_floor`.
+    prior_sd
+        The standard deviation of each trait's penalty, infinite for none.
+    label_rank
+        Each trait's place among the sorted labels, on which random starts are keyed.
+    size, weights, offset, variance
+        Trials, case weights, offsets and known sampling variances: cell arrays, or one number for all cells.
+    """
+
+    y: Array
+    observed: Array
+    families: tuple[tuple[Family, Array], ...]
+    dispersion: Array
+    fixed: Design
+    terms: tuple[Term, ...]
+    scale: Array
+    floor: Array
+    prior_sd: Array
+    label_rank: Array
+    size: Any = 1
+    weights: Any = 1
+    offset: Any = 0
+    variance: Any = 0
+    reml: bool = False
+
+    @property
+    def traits(self) -> int:
+        return self.y.shape[0]
+
+    @property
+    def rows(self) -> int:
+        return self.y.shape[1]
+
+    @cached_property
+    def gaussian(self) -> bool:
+        """Whether every trait is Gaussian, so that the Laplace approximation is exact."""
+        return all(type(family) is Gaussian for family, _ in self.families)
+
+    def by_family(self, phi: Array) -> Iterator[tuple[Family, Array, Any, list[Array]]]:
+        """Each family with its traits, their numbers of trials, and their parameters as columns."""
+        for family, traits in self.families:
+            size = self.size[traits] if np.ndim(self.size) else self.size
+            yield family, traits, size, list(phi[: len(family.parameters), traits, None])
+
+    def take(self, rows: Rows) -> "Problem":
+        """The same model, with the same parameters, on some of the rows."""
+        cells = {name: take(getattr(self, name), rows) for name in CELL_FIELDS}
+        return replace(self, fixed=self.fixed.take(rows), terms=tuple(t.take(rows) for t in self.terms), **cells)
+
+
+CELL_FIELDS = ("y", "observed", "size", "weights", "offset", "variance")
+
+
+def variance_floor(scale: Array, rows: int) -> Array:
+    """A floor that balances its own effect on the likelihood against rounding error, which grows as rows / floor."""
+    return scale**2 * np.clip(3e-11 * rows, 1e-8, 1e-6)

@@ -1,0 +1,199 @@
+"""The exact Gaussian likelihood of complete data from a few scatter matrices.
+
+Rotating the rows (to level means and contrasts within levels, then by the eigenvectors of K) makes them independent,
+with a covariance ``V = sum over slots of multiplier * l l'``, plus a diagonal. Rows with the same multipliers form a
+stratum, and only each stratum's scatter matrix is kept. Independent units are one stratum.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.objective import Objective, Point
+from jsdm.engine.table import Table
+from jsdm.linalg.dense import Cholesky
+
+_BINS = 5  # strata are pooled into this many for the preconditioner
+
+
+def scatter_loglik(covariance: Array, scatter: Array, count: Array) -> tuple[float, Array, Array]:
+    """The normal log-likelihood of a stack of scatter matrices, each of `count` centred rows.
+
+    Returns
+    -------
+    loglik, precision, gradient
+        The last is the derivative in each covariance. The log-likelihood is NaN if one is not positive definite.
+    """
+    if len(covariance) == 1:
+        factor = Cholesky(covariance[0])
+        logdet, precision = np.array([factor.logdet]), factor.inverse()[None]
+    else:
+        try:
+            logdet = 2 * np.log(np.linalg.cholesky(covariance).diagonal(axis1=1, axis2=2)).sum(axis=1)
+        except np.linalg.LinAlgError:
+            return np.nan, covariance, covariance
+        precision = np.linalg.inv(covariance)
+    loglik = -0.5 * (count @ (logdet + covariance.shape[1] * np.log(2 * np.pi)) + np.vdot(precision, scatter))
+    return float(loglik), precision, 0.5 * (precision @ scatter @ precision - count[:, None, None] * precision)
+
+
+class State(NamedTuple):
+    """Each stratum's precision, and the derivative of the log-likelihood in its covariance."""
+
+    precision: Array
+    in_covariance: Array
+
+
+def suits_strata(table: Table) -> bool:
+    """Whether the model can be rotated, and is small enough for that to be the faster way."""
+    problem = table.layout.problem
+    plain = problem.gaussian and problem.observed.all() and np.ndim(problem.weights) == np.ndim(problem.variance) == 0
+    if not plain or table.shape[0] * problem.traits > 3000 or problem.traits > max(100, problem.rows / 10):
+        return False
+    if any(t.on_traits or len(t.drivers) or (t.design.features != 1).any() for t in problem.terms):
+        return False
+    shared = [(problem.terms[c.term], c.related) for c in table.components if c.tier == "node"]
+    if any(term.block.constant_diagonal is None or (term.level != shared[0][0].level).any() for term, _ in shared):
+        return False
+    related = [term for term, related in shared if related]
+    if not related:
+        return True
+    source, counts = related[0].block.source, np.bincount(related[0].level, minlength=related[0].block.levels)
+    assert source is not None
+    affordable = source.levels <= 500 or len(source.entries[0]) > source.levels**2 / 4
+    return len(related) == 1 and not len(source.start) and np.ptp(counts) == 0 and affordable
+
+
+class Strata(Objective):
+    """The likelihood of a model that `suits_strata`."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        problem, features = self.problem, self.problem.fixed.features
+        y = problem.y - problem.offset
+        # Scatter about least squares, so that large means cost no digits.
+        lengths = np.linalg.norm(features, axis=1)[:, None]
+        self.centre = np.linalg.lstsq((features / lengths).T, y.T)[0] / lengths
+        self.count, self.multipliers, scatter = self._stratify(np.vstack([features, y - self.centre.T @ features]))
+        split = len(features)
+        self.xx, self.xy, self.yy = scatter[:, :split, :split], scatter[:, :split, split:], scatter[:, split:, split:]
+        # With one stratum and a coefficient for every feature and trait, the estimates are least squares.
+        self.separable = len(self.count) == 1 and bool((table.direct[table.linear] >= 0).all())
+        self.spread = np.empty((0, 0))
+        if len(problem.fixed) and not self.separable:
+            self.spread = problem.fixed.matrix().toarray()
+        self.constant = 0.0
+        if problem.reml and self.separable:
+            self.count = self.count - split
+            self.constant = -0.5 * problem.traits * np.linalg.slogdet(self.xx[0])[1]
+
+    def _stratify(self, data: Array) -> tuple[Array, Array, Array]:
+        """Each stratum's number of rows, multipliers of the slots, and scatter of features and responses."""
+        table, rows = self.table, data.shape[1]
+        ones = np.ones(table.slots.stop - table.slots.start)
+        shared = [c for c in table.components if c.tier == "node"]
+        if not shared:
+            return np.array([float(rows)]), ones[None], (data @ data.T)[None]
+        _, level, sizes = np.unique(self.problem.terms[shared[0].term].level, return_inverse=True, return_counts=True)
+        means = np.array([np.bincount(level, row) for row in data]) / sizes
+        within, between = data - means[:, level], means * np.sqrt(sizes)
+        related = next((c for c in shared if c.related), None)
+        if related is None:
+            sizes, kind, count = np.unique(sizes, return_inverse=True, return_counts=True)
+            scatter = np.array([between[:, kind == k] @ between[:, kind == k].T for k in range(len(sizes))])
+        else:
+            block = self.problem.terms[related.term].block
+            variance = block.constant_diagonal or 1.0
+            turned = (between @ block.spectrum.vectors).T / np.linalg.norm(block.spectrum.vectors, axis=0)[:, None]
+            count, scatter = np.ones(len(sizes), int), turned[:, :, None] * turned[:, None]
+        multipliers = np.tile(ones, (len(sizes) + 1, 1))
+        multipliers[:, table.row_slots :] = np.append(0, sizes)[:, None]
+        if related is not None:
+            multipliers[1:, related.slots] *= variance * block.spectrum.values[:, None]
+        count = np.append(rows - count.sum(), count).astype(float)
+        return count[count > 0], multipliers[count > 0], np.concatenate([[within @ within.T], scatter])[count > 0]
+
+    def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
+        table, coefficients = self.table, self.table(x)
+        shift = coefficients[table.linear] - self.centre
+        left = self.xy - self.xx @ shift
+        scatter = self.yy - shift.T @ left - self.xy.swapaxes(1, 2) @ shift
+        loglik, precision, slope = scatter_loglik(self._covariance(coefficients, self.multipliers), scatter, self.count)
+        if self.problem.reml and self.spread.size:
+            factor = Cholesky(self._fixed_information(precision))
+            loglik += 0.5 * (self.spread.shape[1] * np.log(2 * np.pi) - factor.logdet)
+            spread = (self.spread @ factor.solve(self.spread.T)).reshape(shift.shape * 2)
+            slope = slope + 0.5 * precision @ np.tensordot(self.xx, spread, ((1, 2), (0, 2))) @ precision
+        in_table = np.empty(coefficients.shape)
+        in_table[table.linear] = (left @ precision).sum(axis=0)
+        loadings = coefficients[table.slots]
+        in_table[table.slots] = 2 * np.einsum("jc,jct->ct", self.multipliers, loadings @ slope)
+        in_table[table.own.start :] = 2 * coefficients[table.own.start :] * slope.sum(axis=0).diagonal()
+        return loglik + self.constant, table.pull(x, in_table), State(precision, slope)
+
+    def curvature(self, point: Point) -> Array:
+        """The Fisher information."""
+        count, multipliers, precision = self.count, self.multipliers, point.state.precision
+        if len(count) > _BINS:
+            size = np.log(multipliers.sum(axis=1) + 1e-300).clip(min=np.log(multipliers.sum(axis=1).max() * 1e-6))
+            bins = np.unique(((size - size.min()) / (np.ptp(size) + 1e-9) * _BINS).astype(int), return_inverse=True)[1]
+            member = (bins == np.arange(bins.max() + 1)[:, None]) * count
+            count = member.sum(axis=1)
+            multipliers = member @ multipliers / count[:, None]
+            precision = np.linalg.inv(self._covariance(self.table(point.x), multipliers))
+        return self._whole(point, multipliers, count[:, None, None] * precision, precision)
+
+    def information(self, point: Point) -> Array:
+        if not self.separable:
+            return super().information(point)
+        precision, slope = point.state
+        information = self._whole(point, self.multipliers, self.count[0] * precision + 4 * slope, precision, slope[0])
+        return information + np.diag(self.layout.penalty)
+
+    def fixed_information(self, point: Point) -> Array:
+        return self._fixed_information(point.state.precision)
+
+    def _covariance(self, coefficients: Array, multipliers: Array) -> Array:
+        loadings = coefficients[self.table.slots]
+        own = (coefficients[self.table.own.start :] ** 2).sum(axis=0) + self.problem.floor
+        return (loadings.T * multipliers[:, None]) @ loadings + np.diag(own)
+
+    def _fixed_information(self, precision: Array) -> Array:
+        size = self.centre.size
+        whole = np.tensordot(self.xx, precision, (0, 0)).transpose(0, 2, 1, 3).reshape(size, size)
+        if self.separable:
+            order = np.argsort(self.table.direct[self.table.linear].ravel())
+            return whole[np.ix_(order, order)]
+        return self.spread.T @ whole @ self.spread
+
+    def _whole(self, point: Point, multipliers: Array, first: Array, second: Array, slope: Any = None) -> Array:
+        """``tr(first dV second dV) / 2`` between all pairs of parameters, beside the fixed effects' information.
+
+        With `slope`, the derivative in V, the curvature of V itself is included.
+        """
+        table, traits = self.table, self.problem.traits
+        coefficients = table(point.x)[table.slots.start :]
+        slots = multipliers.shape[1]
+        # Treat the diagonal parts of V as further columns of loadings, each with one entry.
+        row, trait = np.nonzero(table.pattern[table.slots.start :])
+        single = row >= slots
+        column = np.where(single, slots + np.cumsum(single) - 1, row)
+        loadings = np.zeros((traits, slots + single.sum()))
+        loadings[trait, column] = coefficients[row, trait]
+        weights = np.hstack([multipliers, np.ones((len(multipliers), single.sum()))])
+        matrix = np.zeros((len(row), len(row)))
+        for weight, a, b in zip(weights, first, second):
+            scaled = loadings * weight
+            a_l, b_l = a @ scaled, b @ scaled
+            both = a[trait][:, trait] * (scaled.T @ b_l)[column][:, column]
+            both += b[trait][:, trait] * (scaled.T @ a_l)[column][:, column]
+            crossed = a_l[trait][:, column] * b_l[trait][:, column].T
+            matrix += 0.5 * (both + crossed + crossed.T)
+        if slope is not None:
+            matrix -= 2 * slope[trait][:, trait] * (column[:, None] == column)
+        jacobian = table.jacobian(point.x)[:, (row + table.slots.start) * traits + trait]
+        whole = jacobian @ (jacobian @ matrix).T
+        fixed = self.layout.fixed
+        whole[fixed, fixed] = self.fixed_information(point)
+        return whole

@@ -1,0 +1,170 @@
+"""What every response family provides.
+
+Arguments broadcast against each other: `y` is the response, `size` the number of trials (1 where there are none),
+`eta` the linear predictor, and `phi` a sequence with one array for each of the family's parameters, on the
+optimiser's scale.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.families.links import LINKS, Link
+from jsdm.families.quadrature import normal_average
+
+Phi = Sequence[Array]
+
+
+class Derivatives(NamedTuple):
+    """The derivatives of an expansion's three parts in one parameter."""
+
+    logp: Any
+    score: Any
+    weight: Any
+
+
+class Expansion(NamedTuple):
+    """The log-density to second order in eta, without the part that does not depend on eta.
+
+    `score` is the first derivative and `weight` the negated second. `higher()` gives the derivative of the weight in
+    eta and the `Derivatives` in each parameter; the engine asks for them only at the mode.
+    """
+
+    logp: Array
+    score: Array
+    weight: Array
+    higher: Callable[[], tuple[Any, list[Derivatives]]]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter of a family, besides its mean.
+
+    Attributes
+    ----------
+    name
+        What users see.
+    value
+        Maps the optimiser's unconstrained scale to what users see.
+    shared
+        Whether all traits share it by default.
+    dispersion
+        Whether the `dispersion` option governs it.
+    limit
+        Set when the sign is immaterial and 0 is a boundary that the fit may reach: the name of that boundary.
+    has_units
+        Whether it is in the units of the linear predictor.
+    bounds
+        The range of `value`, which intervals respect.
+    """
+
+    name: str
+    value: Callable[[Array], Array]
+    shared: bool = False
+    dispersion: bool = True
+    limit: str = ""
+    has_units: bool = False
+    bounds: tuple[float, float] = (0.0, np.inf)
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution for one cell, given its linear predictor."""
+
+    link_name: str
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]
+    support: ClassVar[str]
+    """The valid responses, in words."""
+    has_zeros: ClassVar[bool] = False
+    """Whether a zero becomes certain as eta falls, so that rare traits may have no finite estimates."""
+    has_trials: ClassVar[bool] = False
+
+    @property
+    def categorical(self) -> bool:
+        """Whether each response is one draw from a few classes, as for Bernoulli and ordinal traits."""
+        return False
+
+    @property
+    def overdispersed(self) -> bool:
+        """Whether a random effect for each cell would duplicate the family's own variance."""
+        return self.categorical or any(parameter.dispersion for parameter in self.parameters)
+
+    @property
+    def link(self) -> Link:
+        return LINKS[self.link_name]
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return ()
+
+    def adapt(self, y: Array, size: Any, shared: bool | None) -> list["Family"]:
+        """The form of the family for each of some traits, given their responses as rows.
+
+        `shared` says whether the user asked for traits to share parameters, and is None by default.
+        """
+        return [self] * len(y)
+
+    @abstractmethod
+    def valid(self, y: Array, size: Any) -> Array:
+        """Whether each response lies in the family's range."""
+
+    @abstractmethod
+    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+        """The part of the log-density that depends on eta, with its derivatives."""
+
+    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+        """The rest of the log-density, and its derivative in each parameter."""
+        return 0.0, [0.0] * len(self.parameters)
+
+    @abstractmethod
+    def start(self, y: Array, size: Any) -> Array:
+        """The response on the scale of eta, kept finite: a first guess at the linear predictor."""
+
+    def start_parameters(self, spread: Array) -> list[Any]:
+        """First guesses at the parameters, from the unexplained standard deviation of `start` in each trait."""
+        return []
+
+    def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
+        """The expected response; a proportion where there are trials."""
+        return self.link.inverse(eta)
+
+    def marginal_mean(self, size: Any, eta: Array, variance: Any, phi: Phi) -> Array:
+        """The `mean`, averaged over a normal distribution of the predictor."""
+        if self.link_name == "identity" or not np.any(variance):
+            return self.mean(size, eta, phi)
+        if self.link_name != "log":
+            return normal_average(lambda value: self.mean(size, value, phi), eta, variance)
+        growth = np.exp(eta + 0.5 * variance)
+        if type(self).mean is Family.mean:
+            return growth
+        # With exp(eta) moved into the normal weight, what is left varies slowly.
+        return growth * normal_average(
+            lambda value: self.mean(size, value, phi) / np.exp(value), eta + variance, variance
+        )
+
+    @abstractmethod
+    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+        """The probability of a response no greater than y, for any real y."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+        """One draw for each eta."""
+
+    @abstractmethod
+    def link_residual(self, mean: Array, phi: Phi) -> Any:
+        """The variance that the family adds on the link scale, at a trait's mean fitted response."""
+
+    def logpdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+        """The whole log-density."""
+        return self.expand(y, size, eta, phi).logp + self.constant(y, size, phi)[0]
+
+
+def is_count(y: Array) -> Array:
+    """Whether each value is a whole number, zero or more."""
+    return (y >= 0) & (y == np.floor(y))

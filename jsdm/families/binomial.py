@@ -1,0 +1,106 @@
+"""The binomial distribution, with logit, probit and complementary log-log links."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from jsdm.arrays import Array
+from jsdm.families.base import Expansion, Family, Phi, is_count
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    """The number of successes in `size` trials; `bernoulli` marks traits that always have one trial."""
+
+    bernoulli: bool = False
+
+    name = "binomial"
+    links = ("logit", "probit", "cloglog")
+    support = "0 or 1, or whole numbers of successes and failures in cbind(successes, failures)"
+    has_zeros = True
+    has_trials = True
+
+    @property
+    def categorical(self) -> bool:
+        return self.bernoulli
+
+    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
+        single = (size == 1).all(axis=1) if np.ndim(size) else np.ones(len(y), bool)
+        return [replace(self, bernoulli=bool(one)) for one in single]
+
+    def valid(self, y: Array, size: Any) -> Array:
+        return is_count(y) & is_count(size - y)
+
+    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+        return {"logit": _logit, "probit": _probit, "cloglog": _cloglog}[self.link_name](y, size, eta)
+
+    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+        return 0.0 if _single(size) else -np.log1p(size) - special.betaln(y + 1, size - y + 1), []
+
+    def start(self, y: Array, size: Any) -> Array:
+        return self.link.forward((y + 0.15) / (size + 0.3))
+
+    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+        count = np.floor(np.clip(y, 0, size - 1))
+        inside = special.betaincc(count + 1, size - count, self.link.inverse(eta))
+        return np.where(y < 0, 0.0, np.where(y >= size, 1.0, inside))
+
+    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+        return np.asarray(rng.binomial(np.asarray(size, int), self.link.inverse(eta)), float)
+
+    def link_residual(self, mean: Array, phi: Phi) -> Any:
+        return self.link.variance
+
+
+def _single(size: Any) -> bool:
+    return np.ndim(size) == 0 and size == 1
+
+
+def _logit(y: Array, size: Any, eta: Array) -> Expansion:
+    if eta.max(initial=0) > 700:
+        bounded = np.minimum(eta, 700)
+        near = _logit(y, size, bounded)
+        return near._replace(logp=near.logp + (y - size) * (eta - bounded))
+    odds = np.exp(eta)
+    total = odds + 1
+    normaliser, failure = np.log(total), 1 / total
+    expected = odds * failure
+    if not _single(size):
+        normaliser, expected = size * normaliser, size * expected
+    weight = expected * failure
+    return Expansion(y * eta - normaliser, y - expected, weight, lambda: (weight * (2 * failure - 1), []))
+
+
+def _probit(y: Array, size: Any, eta: Array) -> Expansion:
+    if _single(size):
+        return _normal_tail(2 * y - 1, eta)
+    return _mix(y, _normal_tail(1.0, eta), size - y, _normal_tail(-1.0, eta))
+
+
+def _normal_tail(sign: Any, eta: Array) -> Expansion:
+    """The expansion of ``log Phi(sign eta)``."""
+    z = sign * eta
+    logp = np.log(special.ndtr(z)) if z.min(initial=0) > -30 else special.log_ndtr(z)
+    hazard = np.exp(-0.5 * z * z - logp) / np.sqrt(2 * np.pi)
+    weight = hazard * (z + hazard)
+    return Expansion(logp, sign * hazard, weight, lambda: (sign * (hazard - weight * (z + 2 * hazard)), []))
+
+
+def _cloglog(y: Array, size: Any, eta: Array) -> Expansion:
+    rate = np.exp(np.clip(eta, -300, 300))
+    probability = -np.expm1(-rate)
+    score = rate * np.exp(-rate) / probability
+    weight = score * (rate + score - 1)
+    success = Expansion(
+        np.log(probability), score, weight, lambda: (score * rate - weight * (rate + 2 * score - 1), [])
+    )
+    return _mix(y, success, size - y, Expansion(-rate, -rate, rate, lambda: (rate, [])))
+
+
+def _mix(successes: Array, success: Expansion, failures: Array, failure: Expansion) -> Expansion:
+    logp, score, weight = (successes * a + failures * b for a, b in zip(success[:3], failure[:3]))
+    return Expansion(
+        logp, score, weight, lambda: (successes * success.higher()[0] + failures * failure.higher()[0], [])
+    )

@@ -1,0 +1,60 @@
+"""The normal distribution."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from jsdm.arrays import Array
+from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """Mean eta and variance ``sigma^2 + floor``; the engine sets a tiny floor so that sigma can be zero."""
+
+    floor: Any = field(default=0.0, compare=False)
+
+    name = "gaussian"
+    links = ("identity",)
+    support = "any number"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (Parameter("sigma", np.abs, shared=True, limit="zero", has_units=True),)
+
+    @property
+    def overdispersed(self) -> bool:
+        return False  # sigma gives way to such an effect
+
+    def valid(self, y: Array, size: Any) -> Array:
+        return np.isfinite(y)
+
+    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+        (sigma,) = phi
+        precision = 1 / (sigma**2 + self.floor)
+        residual = y - eta
+        score = residual * precision
+
+        def higher() -> tuple[Any, list[Derivatives]]:
+            shrink = -2 * sigma * precision
+            return 0.0, [Derivatives(sigma * (score * score - precision), shrink * score, shrink * precision)]
+
+        logp = 0.5 * (np.log(precision / (2 * np.pi)) - residual * score)
+        return Expansion(logp, score, np.broadcast_to(precision, score.shape), higher)
+
+    def start(self, y: Array, size: Any) -> Array:
+        return y
+
+    def start_parameters(self, spread: Array) -> list[Any]:
+        return [spread]
+
+    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+        return special.ndtr((y - eta) / np.abs(phi[0]))
+
+    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+        return rng.normal(eta, np.abs(phi[0]))
+
+    def link_residual(self, mean: Array, phi: Phi) -> Any:
+        return 0.0

@@ -1,0 +1,131 @@
+"""Syntax tree to term graph: the response, offsets and covariance terms are split from the fixed effects."""
+
+from jsdm.errors import listing, suggestion
+from jsdm.formula.algebra import expand, summands
+from jsdm.formula.graph import CovarianceTerm, Predictor, TermGraph
+from jsdm.formula.parser import parse
+from jsdm.formula.syntax import Node
+
+SOURCE_OPTIONS = {
+    "": (),
+    "phylo": ("tree", "vcv", "A", "Ainv", "rho"),
+    "animal": ("pedigree", "A", "Ainv", "rho"),
+    "kernel": ("K", "rho"),
+    "spatial": ("mesh", "coords", "rho"),
+    "temporal": ("time", "structure", "rho"),
+}
+MODE_OPTIONS = {"indep": ("common",), "dep": (), "latent": ("d", "unique", "common", "lv"), "coef": ()}
+_SPELLINGS = {"indep": "indep", "scalar": "indep", "unique": "indep", "dep": "dep", "latent": "latent"}
+KEYWORDS = {
+    "_".join(filter(None, (source, spelling))): (source, mode)
+    for source in SOURCE_OPTIONS
+    for spelling, mode in _SPELLINGS.items()
+} | {f"{source or 'column'}_coef": (source, "coef") for source in ("", "phylo", "animal", "kernel")}
+
+
+def parse_formula(formula: str) -> TermGraph:
+    """Turn a formula into its term graph.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"value ~ 0 + trait + latent(0 + trait | site, d=2)"``.
+
+    Returns
+    -------
+    TermGraph
+        Printing it gives a formula that parses back to the same graph.
+    """
+    tree = parse(formula)
+    if not tree.has_operator("~") or len(tree.children) != 2:
+        raise tree.error("A formula has a response, one '~' and the terms, as in 'y ~ x'.")
+    response, right = tree.children
+    if right.has_operator("|", "||"):
+        raise right.error("Put a bar inside parentheses, as in (1 | site).")
+    fixed, offsets, terms, known = [], [], [], None
+    for added, node in summands(right):
+        if not (added and _is_special(node)):
+            fixed.append((added, node))
+        elif node.is_call("offset"):
+            offsets.append(_only_argument(node))
+        elif node.is_call("meta_V"):
+            if known is not None:
+                raise node.error("meta_V can appear only once. Add the two covariances together.")
+            known = _only_argument(node, "V")
+        else:
+            terms += _covariance_terms(node)
+    return TermGraph(response, expand(fixed, _is_special), tuple(offsets), tuple(terms), known)
+
+
+def _is_special(node: Node) -> bool:
+    if node.kind == "group":
+        return node.children[0].has_operator("|", "||")
+    if node.kind == "call" and node.text not in KEYWORDS and node.children and _is_bar_term(node):
+        raise node.error(f"There is no term {node.text!r}. {suggestion(node.text, KEYWORDS)}")
+    return node.is_call("offset", "meta_V", *KEYWORDS)
+
+
+def _is_bar_term(call: Node) -> bool:
+    """Whether an unknown call looks like a covariance term, and not like a function of a logical 'or'."""
+    prefixed = call.text.partition("_")[0] in SOURCE_OPTIONS and "_" in call.text[1:]
+    first = call.children[0]
+    return prefixed or (first.has_operator("|", "||") and call.text not in ("I", "C", "factor", "ifelse", "as.numeric"))
+
+
+def _only_argument(call: Node, keyword: str = "") -> Node:
+    if len(call.children) != 1 or set(call.keywords) - {keyword}:
+        raise call.error(f"{call.text}() takes one argument.")
+    return call.keywords.get(keyword, call.children[0])
+
+
+def _covariance_terms(node: Node) -> list[CovarianceTerm]:
+    source, mode = KEYWORDS[node.text] if node.kind == "call" else ("", "")
+    arguments, options = node.arguments, node.keywords
+    if source == "kernel" and len(arguments) == 2 and "K" not in options:
+        arguments, options = arguments[:1], {"K": arguments[1], **options}
+    if len(arguments) != 1:
+        raise [node, *arguments][-1].error(f"{node.text}() takes one 'design | grouping'; its other arguments need names.")
+    allowed = (*SOURCE_OPTIONS[source], *MODE_OPTIONS.get(mode, ()), "name")
+    for child in node.children:
+        if child.kind == "keyword" and child.text not in allowed:
+            raise child.error(f"{node.text}() has no argument {child.text!r}. It takes {listing(allowed, 12)}.")
+    if node.text.endswith("scalar"):
+        options.setdefault("common", Node("constant", "True"))
+
+    (bar,) = arguments
+    design, grouping, correlated = Predictor(True), bar, True
+    if bar.has_operator("|", "||"):
+        if len(bar.children) > 2:
+            raise bar.children[2].error("A term has only one bar. Write a:b or a/b for nested groupings.")
+        design, grouping, correlated = _design(bar.children[0]), bar.children[1], bar.operators[0] == "|"
+    drivers = None
+    if (lv := options.pop("lv", None)) is not None and str(lv) != "None":
+        if not (lv.kind == "prefix" and lv.text == "~"):
+            raise lv.error("lv takes a one-sided formula, as in lv=~x.")
+        drivers = Predictor(True, _design(lv.children[0]).products)
+        if not drivers.factors:
+            raise lv.error("lv needs at least one covariate, as in lv=~x.")
+    ordered = tuple(sorted(options.items()))
+    return [CovarianceTerm(source, mode, design, g, correlated, drivers, ordered, node) for g in _groupings(grouping)]
+
+
+def _design(node: Node) -> Predictor:
+    design = expand(summands(node), _is_special)
+    if not design.intercept and not design.products:
+        raise node.error("This leaves nothing to vary. Write 1 for an intercept.")
+    return design
+
+
+def _groupings(node: Node) -> list[tuple[Node, ...]]:
+    """The columns of each grouping that ``g``, ``a:b`` or ``a/b`` stands for."""
+    if node.kind == "name":
+        return [(node,)]
+    if node.kind == "group" or (node.is_call("factor", "C") and len(node.children) == 1):
+        return _groupings(node.children[0])
+    if node.kind == "chain" and set(node.operators) in ({":"}, {"/"}):
+        found = _groupings(node.children[0])
+        for child in node.children[1:]:
+            deeper = [tuple(dict.fromkeys(found[-1] + inner)) for inner in _groupings(child)]
+            found = (found if node.has_operator("/") else found[:-1]) + deeper
+        return list(dict.fromkeys(found))
+    raise node.error("A grouping is a column, a:b or a/b, and stands right of the bar, as in (1 | site).")

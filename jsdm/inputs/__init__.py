@@ -1,0 +1,1 @@
+"""Users' tables, trees and pedigrees, turned into labelled arrays."""

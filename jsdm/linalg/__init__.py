@@ -1,0 +1,1 @@
+"""Factorisations, solves, selected inverses and rotations; no statistics."""

@@ -1,0 +1,31 @@
+"""The result that users hold: one class from the files that each own a topic."""
+
+from typing import TYPE_CHECKING
+
+from jsdm.results.inference import Inference
+from jsdm.results.ordination import Levels
+from jsdm.results.sigma import Covariances
+
+if TYPE_CHECKING:
+    from jsdm.summaries import Summary
+
+
+class Fit(Inference, Covariances, Levels):
+    """A fitted model, as `jsdm.fit` returns it."""
+
+    def summary(self, full: bool = False) -> "Summary":
+        """The fit at a glance.
+
+        Parameters
+        ----------
+        full
+            List every coefficient and dispersion, where many would otherwise be shown by their spread.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            It prints as text, and has `as_html` and `as_latex`.
+        """
+        from jsdm.results.summary import summarise
+
+        return summarise(self, full)

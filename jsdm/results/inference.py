@@ -1,0 +1,133 @@
+"""Estimates, standard errors and Wald tests, under statsmodels' names."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from jsdm.errors import JsdmError
+from jsdm.results.fitted import Fitted
+from jsdm.results.parameters import reported
+from jsdm.results.quantities import Quantity, joint_covariance, standard_errors
+
+
+class Inference(Fitted):
+    """The parameters and their uncertainty."""
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return reported(self)
+
+    @property
+    def fe_params(self) -> pd.Series:
+        """The fixed effects."""
+        return pd.Series(self.x[: len(self.problem.fixed)].copy(), self.assembly.fixed.names)
+
+    @property
+    def bse_fe(self) -> pd.Series:
+        """The fixed effects' standard errors, from the observed information of all parameters."""
+        return pd.Series(np.sqrt(self.covariance.matrix.diagonal()[self.layout.fixed]), self.assembly.fixed.names)
+
+    @property
+    def params(self) -> pd.Series:
+        """All parameters: fixed effects; each term's Sigma or loadings, range and rho; then dispersions."""
+        return pd.concat([pd.Series(q.value(self.x), q.index, copy=True) for q in self.quantities])
+
+    @cached_property
+    def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
+        return pd.concat([pd.Series(standard_errors(self, q), q.index) for q in self.quantities])
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Each parameter over its standard error; NaN for variances and others for which 0 is a boundary."""
+        unbounded = np.concatenate([np.broadcast_to(np.less(q.lower, 0), len(q.index)) for q in self.quantities])
+        return (self.params / self.bse).where(unbounded)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided normal p-values of `tvalues`."""
+        return 2 * special.ndtr(-self.tvalues.abs())
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of `params`.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        names = self.params.index
+        return pd.DataFrame(joint_covariance(self, self.quantities), names, names)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Wald intervals for `params`.
+
+        Parameters
+        ----------
+        alpha
+            One minus the coverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        half = special.ndtri(1 - alpha / 2) * self.bse
+        return pd.DataFrame({"lower": self.params - half, "upper": self.params + half})
+
+    def wald_test(self, r_matrix: Any) -> Any:
+        """Test linear restrictions on the parameters.
+
+        Parameters
+        ----------
+        r_matrix
+            Names of `params` that are all zero under the null hypothesis; text such as ``"x = 0, a = 2 * b"``; a matrix
+            R over `fe_params` or `params`, for ``R b = 0``; or a pair ``(R, q)``, for ``R b = q``.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+            With the chi-squared `statistic`, its `df_denom` degrees of freedom and its `pvalue`.
+        """
+        from statsmodels.stats.contrast import ContrastResults
+
+        params = self.params
+        matrix, values = _restrictions(r_matrix, params.index, len(self.problem.fixed))
+        gap, variance = matrix @ params.to_numpy() - values, matrix @ self.cov_params().to_numpy() @ matrix.T
+        sd = np.sqrt(variance.diagonal()) + 1e-300
+        variance, gap = variance / sd / sd[:, None], gap / sd
+        statistic = float(gap @ np.linalg.pinv(variance, 1e-10, hermitian=True) @ gap)
+        rank = int(np.linalg.matrix_rank(variance, 1e-10, hermitian=True))
+        return ContrastResults(
+            chi2=statistic, df_denom=rank, statistic=statistic, distribution="chi2", dist_args=(rank,)
+        )
+
+
+def _restrictions(given: Any, names: pd.Index, fixed: int) -> tuple[np.ndarray, Any]:
+    """R and q."""
+    if isinstance(given, str) and given in names:
+        given = [given]
+    if isinstance(given, list | pd.Index) and len(given) and all(isinstance(n, str) and n in names for n in given):
+        return (names.get_indexer(given)[:, None] == np.arange(len(names))) * 1.0, 0.0
+    if isinstance(given, str) or (isinstance(given, list) and all(isinstance(part, str) for part in given)):
+        return _parse_restrictions(given if isinstance(given, str) else ", ".join(given), names)
+    matrix, values = given if isinstance(given, tuple) else (given, 0.0)
+    matrix = np.atleast_2d(np.asarray(matrix, float))
+    if matrix.shape[1] not in (fixed, len(names)):
+        raise JsdmError(f"The restrictions need {fixed} columns, for fe_params, or {len(names)}, for params.")
+    return np.pad(matrix, ((0, 0), (0, len(names) - matrix.shape[1]))), np.ravel(values)
+
+
+def _parse_restrictions(text: str, names: pd.Index) -> tuple[np.ndarray, Any]:
+    from formulaic.utils.constraints import LinearConstraints
+
+    # Formulaic cannot read names with brackets, so it is given plain stand-ins.
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    plain = re.sub(rf"(?<![\w.])`?({pattern})`?(?![\w.])", lambda found: f"b{names.get_loc(found[1])}_", text)
+    try:
+        parsed = LinearConstraints.from_spec(plain, [f"b{i}_" for i in range(len(names))])
+    except Exception as error:  # formulaic raises several unrelated kinds
+        raise JsdmError(f"Cannot read the restrictions {text!r}. Write them with the names in params.") from error
+    return parsed.constraint_matrix, parsed.constraint_values

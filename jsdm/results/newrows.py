@@ -1,0 +1,75 @@
+"""Forecasts for a table, in chunks."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.design.grid import Placement
+from jsdm.design.newdata import NewData, is_wide, read_new
+from jsdm.engine.carriers import join
+from jsdm.engine.forecast import Forecast, at_targets, at_training
+from jsdm.errors import JsdmError
+from jsdm.inputs.frames import as_frame
+from jsdm.results.fitted import Fitted
+
+_CHUNK_CELLS = 1_000_000
+
+
+class Piece(NamedTuple):
+    """Consecutive rows of a table. The forecasts' rows, side by side, are those that `placement` refers to."""
+
+    forecasts: Iterator[Forecast]
+    placement: Placement
+    trait: Array
+
+
+def table_of(fit: Fitted, newdata: Any) -> pd.DataFrame:
+    """The new data as a table, or the training data."""
+    frame = fit.assembly.frame if newdata is None else as_frame(newdata, "newdata")
+    if not len(frame):
+        raise JsdmError("newdata has no rows. Leave it out to use the data of the fit.")
+    return frame
+
+
+def hidden_terms(fit: Fitted, re_form: Any) -> frozenset[int]:
+    """The terms that `re_form` leaves out."""
+    everything = frozenset(range(len(fit.problem.terms)))
+    if isinstance(re_form, str) and re_form == "all":
+        return frozenset()
+    return everything if re_form is None else everything - fit.assembly.tiers.find_all(re_form)
+
+
+def read_rows(
+    fit: Fitted, frame: pd.DataFrame, rows: slice = slice(None), hidden: frozenset[int] = frozenset(), given: Any = None
+) -> NewData:
+    """Read some rows of a table. Only in the training data do rows have ``.row`` levels that the fit knows."""
+    training = fit.assembly.frame
+    own = frame is training or (".row" in fit.assembly.training.needs.names and frame.equals(training))
+    part = frame.iloc[rows]
+    return read_new(
+        fit.assembly, part.assign(**{".row": np.arange(len(frame))[rows]}) if own else part, hidden, given, own
+    )
+
+
+def pieces(
+    fit: Fitted, frame: pd.DataFrame, hidden: frozenset[int] = frozenset(), given: Any = None, whole: bool = False
+) -> Iterator[Piece]:
+    """Forecast a table. It is read in one piece if `whole`, or if its rows inform each other through `given`."""
+    training, problem = fit.assembly.training, fit.problem
+    placement = training.sheet.placement
+    placed = ((placement.row >= 0) | (placement.trait < 0)).all()
+    if frame is fit.assembly.frame and placed and given is None and not any(problem.terms[i].on_traits for i in hidden):
+        yield Piece(at_training(problem, fit.x, hidden), placement, training.trait)
+        return
+    # Each piece pays for the training rows again, so none is much smaller than they are.
+    size = max(_CHUNK_CELLS // problem.traits, problem.rows)
+    if not is_wide(fit.assembly, frame):
+        size *= problem.traits if problem.traits < 20 else 20
+    size = len(frame) if whole or given is not None else size
+    for begin in range(0, len(frame), size):
+        new = read_rows(fit, frame, slice(begin, begin + size), hidden, given)
+        forecasts = [at_targets(join(problem, new.rows, hidden), fit.x)] if new.rows.rows else []
+        yield Piece(iter(forecasts), new.placement, new.trait)

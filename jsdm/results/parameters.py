@@ -1,0 +1,149 @@
+"""The parameters as users know them: coefficients, entries of Sigma, loadings, rho, range and dispersions."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.covariance.block import Block
+from jsdm.engine.layout import Layout
+from jsdm.inputs.labels import label_text
+from jsdm.linalg.rotation import principal_rotation
+from jsdm.results.fitted import Fitted
+from jsdm.results.quantities import Quantity, positions
+
+
+def reported(fit: Fitted) -> list[Quantity]:
+    """Every parameter, the fixed effects first."""
+    terms = [quantity for number in range(len(fit.problem.terms)) for quantity in term_parameters(fit, number)]
+    return [q for q in (fixed_effects(fit), *terms, family_parameters(fit)) if len(q.index)]
+
+
+def fixed_effects(fit: Fitted) -> Quantity:
+    """The coefficients."""
+    at = fit.layout.fixed
+    return Quantity(pd.Index(fit.assembly.fixed.names), lambda x: x[at], positions(at), elementwise=True)
+
+
+def family_parameters(fit: Fitted) -> Quantity:
+    """Dispersions and the like: ``phi[trait]`` for one trait's, and ``phi`` for one that all its traits share."""
+    at, found = fit.layout.dispersion, fit.layout.family_parameters
+    kinds = [parameter for parameter, _ in found]
+    same = pd.Series([kind.name for kind in kinds]).duplicated(keep=False)
+    names = [
+        f"{kind.name}[{label_text(fit.traits[traits[0]])}]"
+        if several or len(traits) == 1 < len(fit.traits)
+        else kind.name
+        for (kind, traits), several in zip(found, same)
+    ]
+    groups = {kind: np.flatnonzero([other == kind for other in kinds]) for kind in dict.fromkeys(kinds)}
+
+    def value(x: Array) -> Array:
+        values = np.empty(len(kinds))
+        for kind, members in groups.items():
+            values[members] = kind.value(x[at][members])
+        return values
+
+    lower, upper = np.reshape([kind.bounds for kind in kinds], (-1, 2)).T
+    return Quantity(pd.Index(names), value, positions(at), lower, upper, elementwise=True)
+
+
+def user_factor(block: Block, parameters: Array) -> Array:
+    """L, on the scale of the K that users know."""
+    return block.factor(parameters) / np.sqrt(block.unit(parameters))
+
+
+def axes_rotation(block: Block, parameters: Array, like: Array | None = None) -> Array:
+    """The rotation of the shared columns onto principal axes; `like` gives loadings whose signs to follow."""
+    mode, factor = block.mode, block.factor(parameters)
+    rotation = np.eye(mode.shared)
+    for _, columns in mode.blocks if mode.rotates else ():
+        rotation[np.ix_(columns, columns)] = principal_rotation(factor[:, columns])
+    if like is not None and mode.rotates:
+        rotation *= np.where(np.einsum("tj,tj->j", factor[:, : mode.shared] @ rotation, like) < 0, -1, 1)
+    return rotation
+
+
+def axis_names(count: int) -> pd.Index:
+    """The labels of latent axes."""
+    return pd.Index([f"LV{axis + 1}" for axis in range(count)])
+
+
+def term_parameters(fit: Fitted, number: int) -> Iterator[Quantity]:
+    """One term's Sigma or loadings and Psi, its drivers' effects, its source's parameters and rho."""
+    block, labels, at = fit.problem.terms[number].block, fit.assembly.terms[number], fit.layout.blocks[number]
+    mode, names, depends = block.mode, [label_text(label) for label in labels.labels], positions(at)
+
+    def quantity(kind: str, keys: list[str], value: Callable[[Array], Array], **bounds: object) -> Quantity:
+        return Quantity(pd.Index([f"{labels.name}.{kind}{key}" for key in keys]), value, depends, **bounds)  # type: ignore[arg-type]
+
+    if mode.kind == "dep":
+        rows, cols, _ = mode.free
+        partner = np.concatenate([members for members, _ in mode.blocks])[cols]
+
+        def entries(x: Array) -> Array:
+            factor = user_factor(block, x[at])
+            return (factor @ factor.T)[rows, partner]
+
+        keys = [f"[{names[a]},{names[b]}]" for a, b in zip(rows, partner)]
+        yield quantity("Sigma", keys, entries, lower=np.where(rows == partner, 0, -np.inf))
+    if mode.kind == "latent":
+        yield from _loadings(fit, number, names)
+    if mode.unique:
+        own = mode.index[:, mode.shared :].max(axis=1)
+        numbers, first = np.unique(own[own >= 0], return_index=True)
+        keys = [
+            f"[{names[row]}]" if len(numbers) > 1 or (own >= 0).sum() == 1 else ""
+            for row in np.flatnonzero(own >= 0)[first]
+        ]
+        kind = "Psi" if mode.kind == "latent" else "Sigma"
+        yield quantity(kind, keys, lambda x: x[at][numbers] ** 2 / block.unit(x[at]), lower=0.0)
+    if block.source is not None and len(block.source.start):
+        yield source_parameters(fit, number)
+    if block.rho is None:
+        yield strength(fit, number)
+
+
+def strength(fit: Fitted, number: int) -> Quantity:
+    """A term's estimated rho."""
+    block, at = fit.problem.terms[number].block, fit.layout.blocks[number]
+    index = pd.Index([f"{fit.assembly.terms[number].name}.rho"])
+    return Quantity(index, lambda x: np.array([block.strength(x[at])]), np.array([at.stop - 1]), 0.0, 1.0)
+
+
+def source_parameters(fit: Fitted, number: int, derived: bool = False) -> Quantity:
+    """A source's parameters, such as kappa; with `derived`, also what follows from them, such as the range."""
+    block, at = fit.problem.terms[number].block, fit.layout.blocks[number]
+    source, own = block.source, positions(at)[block.source_slice]
+    assert source is not None
+    keys = list(source.report(fit.x[own]))[: None if derived else len(own)]
+    lower, upper = np.array([source.bounds(key) for key in keys]).T
+    index = pd.Index([f"{fit.assembly.terms[number].name}.{key}" for key in keys])
+    return Quantity(index, lambda x: np.array([source.report(x[own])[key] for key in keys]), own, lower, upper)
+
+
+def driver_effects(layout: Layout, number: int, x: Array) -> Array:
+    """The effects of ``lv=`` covariates on a term's unrotated scores, (covariates, axes), on the users' scale."""
+    term = layout.problem.terms[number]
+    effects = x[layout.drivers[number]].reshape(len(term.drivers), term.block.mode.shared)
+    return effects * np.sqrt(term.block.unit(x[layout.blocks[number]]))
+
+
+def _loadings(fit: Fitted, number: int, names: list[str]) -> Iterator[Quantity]:
+    block, labels, layout = fit.problem.terms[number].block, fit.assembly.terms[number], fit.layout
+    at, shared = layout.blocks[number], block.mode.shared
+    like = block.factor(fit.x[at])[:, :shared] @ axes_rotation(block, fit.x[at])
+    free, axes = np.nonzero(block.mode.index[:, :shared] >= 0), axis_names(shared)
+
+    def loadings(x: Array) -> Array:
+        return (user_factor(block, x[at])[:, :shared] @ axes_rotation(block, x[at], like))[free]
+
+    def effects(x: Array) -> Array:
+        return (driver_effects(layout, number, x) @ axes_rotation(block, x[at], like)).ravel()
+
+    index = pd.Index([f"{labels.name}.Lambda[{names[row]},{axes[axis]}]" for row, axis in zip(*free)])
+    yield Quantity(index, loadings, positions(at))
+    if labels.drivers is not None:
+        index = pd.Index([f"{labels.name}.lv[{name},{axis}]" for name in labels.drivers.names for axis in axes])
+        yield Quantity(index, effects, np.append(positions(at), positions(layout.drivers[number])))

@@ -1,0 +1,195 @@
+"""Predictions, fitted values and simulations."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from jsdm.arrays import Array
+from jsdm.design.expressions import variables
+from jsdm.design.newdata import is_wide
+from jsdm.engine.forecast import Forecast, at_training
+from jsdm.engine.posterior import posterior_table
+from jsdm.engine.simulation import draw_predictors, draw_responses
+from jsdm.errors import JsdmError, listing
+from jsdm.linalg.dense import covariance_root
+from jsdm.parallel import engine_context
+from jsdm.results.cells import cell_index, gather, response_mean, training_series
+from jsdm.results.fitted import Fitted
+from jsdm.results.newrows import hidden_terms, pieces, read_rows, table_of
+
+_STEP = 1e-4
+
+
+class Prediction(Fitted):
+    """What the model says about cells."""
+
+    @cached_property
+    def fitted_means(self) -> Array:
+        with engine_context():
+            return np.hstack([response_mean(self, f.rows, f.mean) for f in at_training(self.problem, self.x)])
+
+    @cached_property
+    def covariance_root(self) -> Array:
+        sd = np.sqrt(np.maximum(self.covariance.matrix.diagonal(), 1e-300))
+        return sd[:, None] * covariance_root(self.covariance.matrix / sd / sd[:, None])
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The mean response of each cell at the fitted random effects; a proportion where there are trials."""
+        return training_series(self, self.fitted_means, "fitted")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The responses less `fittedvalues`; NaN for missing cells."""
+        problem = self.problem
+        return training_series(
+            self, np.where(problem.observed, problem.y / problem.size - self.fitted_means, np.nan), "resid", 0.0
+        )
+
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str = "response",
+        re_form: Any = "all",
+        se_fit: bool = False,
+        given: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Predict each cell.
+
+        Known levels get their fitted effects. Tips without data, new coordinates and new times get theirs from the
+        related levels. Whatever is still unknown about a new level, and every term left out, is averaged over on the
+        response scale.
+
+        Parameters
+        ----------
+        newdata
+            A table with the covariates; the data of the fit by default. Without a trait column, each row stands for
+            every trait. Without a term's grouping column, each row is a new level.
+        type
+            "response" or "link".
+        re_form
+            "all", None for no random effects, or the levels of the terms to keep.
+        se_fit
+            Whether to add standard errors and intervals, which cover the parameters and the random effects that are
+            kept. They describe the mean of a cell, not a single observation of it.
+        given
+            Traits whose responses in `newdata` are conditioned on.
+        alpha
+            One minus the intervals' coverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The data with `est`, and `se`, `lower` and `upper` if asked for. Wide data get a row for each trait.
+        """
+        if type not in ("response", "link"):
+            raise JsdmError(f"type={type!r} must be 'response' or 'link'.")
+        if not 0 < alpha < 1:
+            raise JsdmError(f"alpha={alpha!r} must lie between 0 and 1, as 0.05 does for 95% intervals.")
+        frame, names = table_of(self, newdata), ["est", "se", "lower", "upper"][: 4 if se_fit else 1]
+        wide = is_wide(self.assembly, frame)
+        out, done = np.empty((len(names), len(frame) * (len(self.assembly.training.traits) if wide else 1))), 0
+        with engine_context():
+            for piece in pieces(self, frame, hidden_terms(self, re_form), given):
+                parts = [_estimates(self, forecast, type == "link", se_fit, alpha) for forecast in piece.forecasts]
+                for i, name in enumerate(names):
+                    cells = np.hstack([part[i] for part in parts] or [np.zeros((self.problem.traits, 1))])
+                    constant = np.nan if type == "link" else 0.0 if name == "se" else None
+                    values = gather(self, cells, piece.placement, piece.trait, constant)
+                    out[i, done : done + len(values)] = values
+                done += len(values)
+        return _with_data(self, frame, wide, dict(zip(names, out)))
+
+    def simulate(
+        self, nsim: int = 1, seed: Any = None, condition_on_RE: bool = False, newdata: Any = None
+    ) -> pd.DataFrame:
+        """Draw responses from the fitted model.
+
+        Parameters
+        ----------
+        nsim
+            The number of draws.
+        seed
+            A seed or a NumPy generator.
+        condition_on_RE
+            Keep the fitted effects of known levels. By default every term is drawn afresh.
+        newdata
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each cell and a column for each draw.
+        """
+        if not isinstance(nsim, int | np.integer) or nsim < 1:
+            raise JsdmError(f"nsim={nsim!r} must be a whole number from 1.")
+        rng, frame, phi = np.random.default_rng(seed), table_of(self, newdata), self.layout.phi(self.x)
+        draws = []
+        with engine_context():
+            if condition_on_RE:
+                (piece,) = pieces(self, frame, whole=True)
+                placement, trait, chunks = piece.placement, piece.trait, []
+                for forecast in piece.forecasts:
+                    _refuse_unlocated(self, forecast.rows)
+                    chunks.append(
+                        draw_responses(forecast.rows, np.array([forecast.draw(rng) for _ in range(nsim)]), phi, rng)
+                    )
+                draws = [gather(self, cells, placement, trait) for cells in np.concatenate(chunks, axis=2)]
+            else:
+                new = read_rows(self, frame)
+                _refuse_unlocated(self, new.rows)
+                for eta in draw_predictors(new.rows, posterior_table(self.problem), self.x, rng, nsim):
+                    draws += [
+                        gather(self, y, new.placement, new.trait) for y in draw_responses(new.rows, eta, phi, rng)
+                    ]
+        index = cell_index(self, frame, is_wide(self.assembly, frame))
+        return pd.DataFrame(np.array(draws).T, index, [f"sim_{i + 1}" for i in range(nsim)], copy=False)
+
+
+def _refuse_unlocated(fit: Fitted, rows: Any) -> None:
+    for term, labels in zip(rows.terms, fit.assembly.terms):
+        if (term.level < 0).any():
+            raise JsdmError(f"Simulating {labels.term.keyword}() needs {listing(labels.levels.columns)} in newdata.")
+
+
+def _estimates(fit: Prediction, forecast: Forecast, on_link: bool, se_fit: bool, alpha: float) -> list[Array]:
+    """The estimate and, if wanted, its standard error and interval."""
+    eta, z = forecast.mean, special.ndtri(1 - alpha / 2)
+    if on_link or fit.problem.gaussian:
+        se = np.sqrt(forecast.variance + forecast.parameter_variance(fit.covariance_root)) if se_fit else None
+        return [eta] if se is None else [eta, se, eta - z * se, eta + z * se]
+
+    def mean(centre: Array, variance: Any) -> Array:
+        return response_mean(fit, forecast.rows, centre, variance)
+
+    hidden = forecast.hidden_variance
+    unknown = hidden + forecast.new_variance
+    estimate = mean(eta, unknown)
+    if not se_fit:
+        return [estimate]
+    above, below = mean(eta + _STEP, unknown), mean(eta - _STEP, unknown)
+    slope = (above - below) / (2 * _STEP)
+    # By the heat equation, the mean's slope in the variance is half its curvature in eta.
+    tilt = (
+        np.nan_to_num(0.5 * (above + below - 2 * estimate) / _STEP**2 / slope).clip(-2, 2) if np.ndim(hidden) else None
+    )
+    se = np.sqrt(forecast.variance + forecast.parameter_variance(fit.covariance_root, tilt))
+    return [estimate, np.abs(slope) * se, mean(eta - z * se, hidden), mean(eta + z * se, hidden)]
+
+
+def _with_data(fit: Fitted, frame: pd.DataFrame, wide: bool, columns: dict[str, Array]) -> pd.DataFrame:
+    """The table with new columns. A clashing column of the table gets the suffix ``_data``."""
+    assembly = fit.assembly
+    frame = frame.rename(columns={name: f"{name}_data" for name in columns})
+    if not wide:
+        return frame.assign(**columns)
+    nodes = assembly.training.responses.values() if assembly.graph.wide else ()
+    responses = {n.text for node in nodes for n in variables(node, assembly.frame.columns, assembly.evaluate.scope)}
+    responses |= set(map(str, assembly.training.traits))
+    count = len(assembly.training.traits)
+    data = {name: frame[name].array.repeat(count) for name in frame.columns if name not in responses}
+    return pd.DataFrame(data | columns, cell_index(fit, frame, wide), copy=False)

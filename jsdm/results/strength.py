@@ -1,0 +1,192 @@
+"""How strongly a source connects its levels: rho, with diagnostics."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.covariance.block import Block
+from jsdm.engine.estimate import make_objective
+from jsdm.engine.problem import Problem
+from jsdm.families import Gaussian
+from jsdm.parallel import engine_context
+from jsdm.results.fitted import Fitted
+
+BOUNDARY = 1e-4
+_VARIANCE_SHARE, _LOADING, _GEOMETRY, _LOCATIONS = 1e-4, 0.05, 1e-8, 64
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Whether rho and the range change the spatial covariance in different ways.
+
+    Attributes
+    ----------
+    derivative_norms
+        The Frobenius norms of the derivatives of ``K_rho / trace(K)`` in rho and in log kappa.
+    relative_singular_value
+        The ratio of their singular values once both have length 1; near 0, the two cannot be told apart.
+    location_indices
+        The levels used, counted from 0.
+    """
+
+    relative_singular_value: float
+    derivative_norms: tuple[float, float]
+    kappa: float
+    rho: float
+    n_locations: int
+    location_indices: tuple[int, ...] = field(repr=False)
+    tolerance: float = _GEOMETRY
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Specific weaknesses of a structured term. Their absence does not show that rho is estimated well.
+
+    Attributes
+    ----------
+    weak_total_source, weak_shared_component
+        Whether the term, or its shared part, gives no trait more than `variance_share_threshold` of its variance
+        beside sigma.
+    standardized_loadings, informative_loadings
+        The root of each trait's shared share of the term's variance, and how many exceed `loading_threshold`.
+    weak_loading_psi_separation
+        Whether the term has a Psi and fewer than three informative loadings.
+    """
+
+    weak_total_source: bool
+    messages: tuple[str, ...]
+    weak_shared_component: bool | None = None
+    standardized_loadings: pd.Series | None = None
+    informative_loadings: int | None = None
+    weak_loading_psi_separation: bool | None = None
+    range_strength_geometry: Geometry | None = None
+    variance_share_threshold: float = _VARIANCE_SHARE
+    loading_threshold: float = _LOADING
+
+
+@dataclass(frozen=True, eq=False)
+class SourceStrength:
+    """Rho, in ``K_rho = rho K + (1 - rho) diag(K)``.
+
+    Attributes
+    ----------
+    status
+        "estimated" or "fixed".
+    kappa, range
+        For a spatial term, the inverse range and the distance at which the correlation is about 0.13; else None.
+    parameters
+        All of the source's own parameters, by name.
+    resolved_scale
+        What K is.
+    boundary
+        Whether rho is within 1e-4 of 0 or 1.
+    """
+
+    source: str
+    grouping: str
+    value: float
+    status: str
+    kappa: float | None
+    range: float | None
+    parameters: dict[str, float] = field(repr=False)
+    resolved_scale: str
+    boundary: bool
+    fit: Fitted = field(repr=False)
+    term: int = field(repr=False)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """Flags for a weak source, weak loadings and, in space, a range that cannot be told from rho."""
+        return _diagnose(self)
+
+    @cached_property
+    def nll_score_rho(self) -> float:
+        """The slope of the negated log-likelihood in rho, with the other parameters held."""
+        fit, step = self.fit, 1e-5
+        estimated = fit.problem.terms[self.term].block.rho is None
+        x = np.delete(fit.x, fit.layout.blocks[self.term].stop - 1) if estimated else fit.x
+        ends = max(self.value - step, 0.0), min(self.value + step, 1.0)
+        with engine_context():
+            low, high = (make_objective(hold_rho(fit.problem, self.term, rho)).evaluate(x).value for rho in ends)
+        return (high - low) / (ends[1] - ends[0])
+
+    @property
+    def nll_score_logit(self) -> float:
+        """The same slope in logit(rho), which hides a steep slope near a boundary."""
+        return self.nll_score_rho * self.value * (1 - self.value)
+
+
+def hold_rho(problem: Problem, number: int, rho: float) -> Problem:
+    """The problem with one term's rho fixed."""
+    terms = list(problem.terms)
+    terms[number] = replace(terms[number], block=replace(terms[number].block, rho=rho))
+    return replace(problem, terms=tuple(terms))
+
+
+def source_strength(fit: Fitted, number: int) -> SourceStrength:
+    """Describe one structured term."""
+    block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
+    assert block.source is not None
+    parameters = fit.x[fit.layout.blocks[number]]
+    rho, own = block.strength(parameters), block.source.report(parameters[block.source_slice])
+    status, boundary = "estimated" if block.rho is None else "fixed", min(rho, 1 - rho) < BOUNDARY
+    described = labels.term.source, labels.grouping, rho, status, own.get("kappa"), own.get("range"), own
+    return SourceStrength(*described, labels.origin.scale, boundary, fit, number)
+
+
+def _diagnose(strength: SourceStrength) -> Diagnostics:
+    fit, number = strength.fit, strength.term
+    term, labels, parameters = fit.problem.terms[number], fit.assembly.terms[number], fit.x[fit.layout.blocks[number]]
+    mode, factor = term.block.mode, term.block.factor(parameters)
+    total, shared = (factor**2).sum(axis=1), (factor[:, : mode.shared] ** 2).sum(axis=1)
+    # Traits without a Gaussian sigma are judged against a variance of 1 on their own scale.
+    noise, phi = fit.problem.scale**2, fit.layout.phi(fit.x)
+    for family, traits in fit.problem.families:
+        if type(family) is Gaussian:
+            noise[traits] = np.where(fit.problem.dispersion[0, traits] >= 0, phi[0, traits] ** 2, noise[traits])
+    noise = (
+        noise[(term.design.weights != 0).argmax(axis=1)] / (term.design.features**2).mean(axis=1)[term.design.feature]
+    )
+    largest = term.block.diagonal(parameters).max()
+
+    def weak(variance: Array) -> bool:
+        return bool((largest * variance < _VARIANCE_SHARE * (largest * variance + noise)).all())
+
+    found = Diagnostics(weak(total), ())
+    if mode.kind == "latent":
+        loadings = pd.Series(np.sqrt(shared / np.where(total > 0, total, np.inf)), labels.labels)
+        informative = int((loadings > _LOADING).sum())
+        found = Diagnostics(weak(total), (), weak(shared), loadings, informative, mode.unique and informative < 3)
+    geometry = _geometry(term.block, parameters, strength.kappa) if strength.kappa is not None else None
+    flags = {
+        "The term explains almost no variance, so the data say little about rho.": found.weak_total_source,
+        "The shared axes explain almost no variance. Use an indep term.": found.weak_shared_component,
+        "Fewer than three loadings are informative, so Lambda and Psi cannot be told apart. Use their sum.": (
+            found.weak_loading_psi_separation
+        ),
+        "Rho and the range change the covariance in the same way at these locations. Fix rho.": (
+            geometry and term.block.rho is None and geometry.relative_singular_value <= _GEOMETRY
+        ),
+    }
+    return replace(found, range_strength_geometry=geometry, messages=tuple(text for text, on in flags.items() if on))
+
+
+def _geometry(block: Block, parameters: Array, kappa: float) -> Geometry:
+    """The source's one parameter is log kappa, give or take a constant."""
+    assert block.source is not None
+    source, rho, step = block.source, block.strength(parameters), 1e-5
+    picked = np.round(np.linspace(0, block.levels - 1, min(block.levels, _LOCATIONS))).astype(int)
+
+    def shape(shift: float, strength: float) -> Array:
+        matrix = source.covariance(parameters[block.source_slice] + shift, picked)
+        return (strength * matrix + (1 - strength) * np.diag(matrix.diagonal())).ravel() / matrix.trace()
+
+    slopes = np.array([shape(0, 1) - shape(0, 0), (shape(step, rho) - shape(-step, rho)) / (2 * step)])
+    norms, ratio = np.linalg.norm(slopes, axis=1), 0.0
+    if (norms > 1e-10).all():
+        values = np.linalg.svd(slopes / norms[:, None], compute_uv=False)
+        ratio = float(values[1] / values[0])
+    return Geometry(ratio, (float(norms[0]), float(norms[1])), kappa, rho, block.levels, tuple(picked.tolist()))

@@ -1,0 +1,141 @@
+"""The summary of a fit: short, however many traits there are."""
+
+import numpy as np
+import pandas as pd
+
+from jsdm.errors import listing
+from jsdm.families import Gaussian
+from jsdm.results.inference import Inference
+from jsdm.results.parameters import family_parameters, source_parameters, strength
+from jsdm.results.quantities import standard_errors
+from jsdm.summaries import Summary
+
+_MOST_ROWS = 40
+
+
+def summarise(fit: Inference, full: bool) -> Summary:
+    """Facts, tables and notes; unless `full`, a long table is cut to the spread of each kind of row."""
+    problem, most = fit.problem, np.inf if full else _MOST_ROWS
+    families = dict.fromkeys(f"{family.name} ({family.link_name})" for family, _ in problem.families)
+    method = ("REML" if problem.reml else "ML") + ("" if problem.gaussian else ", Laplace approximation")
+    facts = {
+        "Formula": fit.formula if len(fit.formula) < 300 else f"{fit.formula[:60]} ... {fit.formula[-200:]}",
+        "Family": ", ".join(families),
+        "Method": method,
+        "Data": f"{fit.nobs:,} cells, {problem.traits:,} trait{'s' * (problem.traits > 1)}, {fit.n_units:,} units",
+        "Log-likelihood": fit.llf,
+        "AIC, BIC": f"{fit.aic:.1f}, {fit.bic:.1f} ({fit.df_model:,} parameters)",
+        "Converged": "yes" if fit.converged else "NO",
+    }
+    tables = _fixed_tables(fit, most) | _term_tables(fit, most) | _dispersion_tables(fit, most)
+    return Summary("Joint model", facts, tables, _notes(fit))
+
+
+def _fixed_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
+    from scipy.special import ndtr, ndtri
+
+    estimate, se = fit.fe_params, fit.bse_fe
+    z, half = estimate / se, ndtri(0.975) * se
+    table = pd.DataFrame(
+        {
+            "coef": estimate,
+            "std err": se,
+            "z": z,
+            "P>|z|": 2 * ndtr(-z.abs()),
+            "[0.025": estimate - half,
+            "0.975]": estimate + half,
+        }
+    )
+    if len(table) <= most:
+        return {"Fixed effects": table} if len(table) else {}
+    encoding, grid = fit.assembly.fixed, fit.assembly.training.sheet.grid
+    per_trait = np.array([any(map(grid.is_trait, product.factors)) for product in encoding.products])
+    columns = [
+        ":".join(sorted(f.names[reduced][i] for f, reduced, i in feature)) or "Intercept"
+        for feature in encoding.features
+    ]
+    column = pd.Series(np.array(columns)[encoding.feature], table.index)[per_trait]
+    groups = table[per_trait].groupby(column, sort=False)
+    spread = _spread(groups["coef"]).assign(
+        **{
+            "above 0": groups["[0.025"].agg(lambda v: (v > 0).sum()),
+            "below 0": groups["0.975]"].agg(lambda v: (v < 0).sum()),
+        }
+    )
+    found = {
+        "Fixed effects": table[~per_trait],
+        "Fixed effects across traits (with counts of 95% intervals clear of 0)": spread,
+    }
+    return {title: part for title, part in found.items() if len(part)}
+
+
+def _term_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
+    overview, sds, sources = {}, {}, []
+    for number, (term, labels, at) in enumerate(zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks)):
+        block, parameters = term.block, fit.x[at]
+        sd = np.sqrt((block.factor(parameters) ** 2).sum(axis=1) * block.diagonal(parameters).mean())
+        kind = (labels.term.keyword or "bar") + (f", d={block.mode.shared}" if block.mode.kind == "latent" else "")
+        rho = (
+            ""
+            if block.source is None
+            else block.strength(parameters)
+            if block.rho is None
+            else f"{block.rho:g} (fixed)"
+        )
+        overview[labels.name] = [kind, labels.grouping, f"{block.levels:,}", rho, sd.min(), np.median(sd), sd.max()]
+        sds[labels.name] = pd.Series(sd, labels.labels)
+        if block.source is not None and len(block.source.start):
+            sources.append(source_parameters(fit, number, derived=True))
+        if block.rho is None:
+            sources.append(strength(fit, number))
+    if not overview:
+        return {}
+    columns = ["term", "grouping", "levels", "rho", "least sd", "median sd", "greatest sd"]
+    table = pd.DataFrame(list(overview.values()), list(overview), columns)
+    tables = {"Random effects": table if table["rho"].astype(bool).any() else table.drop(columns="rho")}
+    if len(each := pd.concat(sds, axis=1)) <= most / 2:
+        tables = {
+            "Random effects": tables["Random effects"].iloc[:, :-3],
+            "Standard deviations at a typical level": each,
+        }
+    if sources:
+        parts = [
+            pd.DataFrame({"estimate": q.value(fit.x), "std err": standard_errors(fit, q)}, q.index) for q in sources
+        ]
+        tables["Sources"] = pd.concat(parts)
+    return tables
+
+
+def _dispersion_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
+    quantity = family_parameters(fit)
+    table = pd.DataFrame({"estimate": quantity.value(fit.x), "std err": standard_errors(fit, quantity)}, quantity.index)
+    if len(table) <= most / 2:
+        return {"Dispersion": table} if len(table) else {}
+    kinds = np.array([parameter.name for parameter, _ in fit.layout.family_parameters])
+    return {"Dispersion across traits": _spread(table["estimate"].groupby(kinds, sort=False))}
+
+
+def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:
+    return groups.agg(["count", "min", "median", "max"]).rename(columns={"count": "traits"})
+
+
+def _notes(fit: Inference) -> list[str]:
+    problem, training, notes = fit.problem, fit.assembly.training, []
+    for family, traits in problem.families:
+        if type(family) is Gaussian and (problem.dispersion[0, traits] < 0).any():
+            asked = fit.assembly.options.dispersion is None
+            notes.append(
+                "No residual sigma: " + ("dispersion=None." if asked else "a term gives each cell its own variance.")
+            )
+    if fit.penalised:
+        who = "every trait" if len(fit.penalised) == problem.traits else listing(fit.penalised)
+        notes.append(
+            f"A weak normal prior steadies the slopes and loadings of {who}; the log-likelihood leaves it out."
+        )
+    if training.constants:
+        notes.append(f"Left out for having no variation: {listing(training.constants)}.")
+    if training.sheet.dropped:
+        notes.append(f"Left out {training.sheet.dropped} rows that lack a covariate or a grouping.")
+    if fit.assembly.aliased:
+        notes.append(f"Dropped as collinear: {listing(fit.assembly.aliased)}.")
+    return notes
