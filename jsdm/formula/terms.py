@@ -84,7 +84,9 @@ def _covariance_terms(node: Node) -> list[CovarianceTerm]:
     if source == "kernel" and len(arguments) == 2 and "K" not in options:
         arguments, options = arguments[:1], {"K": arguments[1], **options}
     if len(arguments) != 1:
-        raise [node, *arguments][-1].error(f"{node.text}() takes one 'design | grouping'; its other arguments need names.")
+        raise [node, *arguments][-1].error(
+            f"{node.text}() takes one 'design | grouping'; its other arguments need names."
+        )
     allowed = (*SOURCE_OPTIONS[source], *MODE_OPTIONS.get(mode, ()), "name")
     for child in node.children:
         if child.kind == "keyword" and child.text not in allowed:

@@ -2,15 +2,19 @@
 
 from typing import TYPE_CHECKING
 
+from jsdm.results.associations import Associations
 from jsdm.results.inference import Inference
 from jsdm.results.ordination import Levels
-from jsdm.results.sigma import Covariances
+from jsdm.results.partition import Partition
+from jsdm.results.plotting import Plotting
+from jsdm.results.residuals import Residuals
+from jsdm.results.verdict import Checks
 
 if TYPE_CHECKING:
     from jsdm.summaries import Summary
 
 
-class Fit(Inference, Covariances, Levels):
+class Fit(Plotting, Checks, Associations, Partition, Residuals, Inference, Levels):
     """A fitted model, as `jsdm.fit` returns it."""
 
     def summary(self, full: bool = False) -> "Summary":

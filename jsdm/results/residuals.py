@@ -1,0 +1,7 @@
+"""Residuals."""
+
+from jsdm.results.prediction import Prediction
+
+
+class Residuals(Prediction):
+    """Residuals."""

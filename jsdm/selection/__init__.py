@@ -1,0 +1,1 @@
+"""Work across many fits: comparisons, choice of rank, cross-validation and pooling."""
