@@ -80,9 +80,9 @@ def _only_argument(call: Node, keyword: str = "") -> Node:
 
 def _covariance_terms(node: Node) -> list[CovarianceTerm]:
     source, mode = KEYWORDS[node.text] if node.kind == "call" else ("", "")
-    arguments, options = node.arguments, node.keywords
+    arguments, options = list(node.arguments), node.keywords
     if source == "kernel" and len(arguments) == 2 and "K" not in options:
-        arguments, options = arguments[:1], {"K": arguments[1], **options}
+        options["K"] = arguments.pop()
     if len(arguments) != 1:
         raise [node, *arguments][-1].error(
             f"{node.text}() takes one 'design | grouping'; its other arguments need names."
