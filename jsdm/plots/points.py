@@ -1,0 +1,45 @@
+"""Points coloured by a column."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from jsdm.arrays import Array
+from jsdm.errors import JsdmError
+from jsdm.plots.style import GREY, PALE, SEQUENTIAL, add_colourbar, add_legend, series_style
+
+_MOST_GROUPS = 30
+
+
+def scatter_by(ax: Axes, points: Array, colour: pd.Series | None, **key: Any) -> None:
+    """Scatter points, with a colour bar for numbers or a legend for groups. `key` places either below the axis."""
+    look: dict[str, Any] = {
+        "s": np.clip(2500 / len(points), 5, 24),
+        "linewidths": 0.3,
+        "edgecolors": "white",
+        "zorder": 2,
+    }
+    if colour is None:
+        ax.scatter(*points.T, color=GREY, **look)
+        return
+    known = colour.notna().to_numpy()
+    blank = [] if known.all() else [ax.scatter(*points[~known].T, color=PALE, **look)]
+    if colour.dtype.kind in "iuf":
+        drawn = ax.scatter(*points[known].T, c=colour[known].to_numpy(float), cmap=SEQUENTIAL, **look)
+        add_colourbar(ax, drawn, colour.name, location="bottom", shrink=0.5)
+        return
+    groups = pd.Categorical(colour).remove_unused_categories()
+    if len(groups.categories) > _MOST_GROUPS:
+        raise JsdmError(
+            f"{colour.name!r} has {len(groups.categories)} groups, and colours can tell at most {_MOST_GROUPS} apart. "
+            "Colour by a coarser column."
+        )
+    styles = map(series_style, range(len(groups.categories)))
+    handles = [
+        ax.scatter(*points[groups.codes == code].T, color=shade, marker=marker, **look)
+        for code, (shade, marker) in enumerate(styles)
+    ]
+    names = [*groups.categories, *["missing"] * len(blank)]
+    add_legend(ax, handles + blank, names, colour.name, **key)
