@@ -7,6 +7,7 @@ from inspect import currentframe
 from typing import Any
 
 from jsdm.design.assembly import Assembly, assemble
+from jsdm.design.integration import with_integration
 from jsdm.design.options import Options
 from jsdm.design.scope import Scope
 from jsdm.engine.estimate import Control, estimate, make_objective
@@ -46,7 +47,7 @@ class Model:
         settings = Options(**{name: options.pop(name) for name in _OPTIONS if name in options})
         scope = Scope(options, caller_scope())
         with engine_context():
-            assembly = assemble(graph, as_frame(data).copy(deep=False), settings, scope)
+            assembly = with_integration(assemble(graph, as_frame(data).copy(deep=False), settings, scope))
         scope.close([*_OPTIONS, "control"])
         return cls(assembly, control)
 

@@ -9,6 +9,7 @@ from jsdm.engine.laplace import Laplace, is_independent
 from jsdm.engine.layout import Layout
 from jsdm.engine.objective import Objective, Point
 from jsdm.engine.problem import Problem
+from jsdm.engine.quadrature import Quadrature
 from jsdm.engine.search import Search
 from jsdm.engine.starts import Starts
 from jsdm.engine.strata import Strata, suits_strata
@@ -90,6 +91,8 @@ class Estimate:
 def make_objective(problem: Problem) -> Objective:
     """The fastest exact way to compute this problem's likelihood. Nothing else knows which it is."""
     table = Table(Layout(problem))
+    if problem.nodes:
+        return Quadrature(table)
     return Strata(table) if suits_strata(table) else Laplace(table)
 
 
@@ -98,6 +101,11 @@ def estimate(objective: Objective, control: Control, start: Array | None = None)
     with engine_context():
         if start is not None:
             candidates, values = [Search(objective, start)], [0.0]
+        elif objective.problem.nodes:
+            candidates, values = _screen(Laplace(objective.table), control)
+            interior = [s.point.x for s in candidates if not ran_away(objective, s.point.x)]
+            first = Starts(objective.layout, objective.problem, control.seed).first
+            candidates = [Search(objective, x) for x in interior or [first]]
         else:
             candidates, values = _screen(objective, control)
         best = min((finish(search, control) for search in candidates), key=_rank)

@@ -58,10 +58,14 @@ class Laplace(Objective):
             mode = find_mode(Effects(chunk, x, coefficients), near, tolerance)
             if mode is None:
                 return np.nan, in_x, None
-            value, solution = accumulate(mode, in_table, in_x)
+            value, solution = self.add_chunk(mode, in_table, in_x)
             total += value
             states.append(solution if self.keeps else mode.effects + mode.step)
         return total, in_x + self.table.pull(x, in_table), states
+
+    def add_chunk(self, mode: Mode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
+        """See `accumulate`."""
+        return accumulate(mode, in_table, in_x)
 
     def curvature(self, point: Point) -> Array | sp.csr_array:
         """Gauss-Newton in the coefficients and loadings, whole or trait by trait; squared scores for the rest."""

@@ -82,6 +82,18 @@ class Posterior:
         shift[:, : self.informed] = higher.shift - 0.5 * self.moments.eta[:, : self.informed] * higher.slope
         return self.factored.solve(self.design.transpose(shift))
 
+    def without_own_cell(self) -> tuple[Array, Array, Array]:
+        """The mean and variance of each cell's eta given every other cell, and the information in its own response."""
+        density, weight = self.mode.density, self.weight
+        variance = self.moments.eta / np.maximum(1 - weight * self.moments.eta, 1e-12)
+        mean = density.eta + self.mode.move - variance * self.score
+        if not self.structure.problem.gaussian:
+            # The other cells' share of the skew
+            higher = density.higher()
+            shift = higher.shift - 0.5 * self.moments.eta * higher.slope
+            mean += (self.design.apply(self.skew) - self.moments.eta * shift) * (1 + weight * variance)
+        return mean, variance + density.own_variance, weight / np.maximum(1 - density.own_variance * weight, 1e-12)
+
     def moved(self, x: Array) -> tuple[Effects, Array, Array]:
         """The design, the mode and the cells' scores at parameters close by, after one Newton step."""
         coefficients = self.table(x)

@@ -101,6 +101,8 @@ class Problem:
         Each trait's place among the sorted labels, on which random starts are keyed.
     size, weights, offset, variance
         Trials, case weights, offsets and known sampling variances: cell arrays, or one number for all cells.
+    nodes
+        Quadrature nodes for each axis, or 0 for the Laplace approximation.
     """
 
     y: Array
@@ -118,6 +120,7 @@ class Problem:
     offset: Any = 0
     variance: Any = 0
     reml: bool = False
+    nodes: int = 0
 
     @property
     def traits(self) -> int:

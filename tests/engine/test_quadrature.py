@@ -1,0 +1,75 @@
+"""Adaptive quadrature against integration on a fixed fine grid."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import special
+
+import jsdm
+from jsdm.engine.estimate import make_objective
+from jsdm.engine.layout import Layout
+from jsdm.engine.quadrature import accurate_loglik
+from tests import dense
+from tests.models import problem_and_point, wide_data
+
+CASES = [
+    ("x + latent(1|obs)", "binomial"),
+    ("x + latent(1|obs, d=2)", "binomial"),
+    ("x + latent(1|obs, d=2) + (1|obs)", "binomial"),
+    ("shared(x) + latent(1|species, d=2, unique=False, lv=~z)", "nbinom2"),
+    ("x + (1 + x|species)", "binomial"),
+    ("x + latent(1|obs)", "poisson"),
+    ("x + indep(1|obs)", "poisson"),
+]
+
+
+def brute_force(problem, x):
+    """Each unit's integral over the leading eigenvectors of its covariance, by the trapezoid rule."""
+    mean, covariance = dense.moments(problem, x)
+    unit, trait = np.tile(problem.terms[0].level, 3), np.repeat(np.arange(3), problem.rows)
+    ((family, _),), phi, total = problem.families, Layout(problem).phi(x), 0.0
+    for level in np.unique(unit):
+        cells = np.flatnonzero((unit == level) & problem.observed.ravel())
+        values, vectors = np.linalg.eigh(covariance[np.ix_(cells, cells)])
+        root = (vectors * np.sqrt(values.clip(min=0)))[:, values > 1e-10]
+        axis = np.linspace(-6, 6, 49 if root.shape[1] == 3 else 121)
+        grid = np.reshape(np.meshgrid(*[axis] * root.shape[1]), (root.shape[1], -1))
+        eta, parameters = mean[cells, None] + root @ grid, list(phi[:, trait[cells], None])
+        logp = family.logpdf(problem.y.ravel()[cells, None], 1, eta, parameters).sum(axis=0)
+        prior = -0.5 * (grid**2).sum(axis=0)
+        total += special.logsumexp(logp + prior) - special.logsumexp(prior)
+    return total
+
+
+@pytest.mark.parametrize(("right", "family"), CASES)
+def test_values_and_gradients(right, family):
+    data = wide_data(family, species=6, replicates=2, missing=True, seed=2)
+    problem, x = problem_and_point(right, data, family=family, integration="aghq")
+    x[len(problem.fixed) :] *= 0.7
+    objective, expected = make_objective(problem), brute_force(problem, x)
+    value, gradient, _ = objective.loglik(x, None, 1e-9)
+    assert value == pytest.approx(expected, abs=2e-3)
+    assert accurate_loglik(problem, x) == pytest.approx(expected, abs=2e-4)
+    assert gradient == pytest.approx(
+        dense.numeric_gradient(lambda at: objective.loglik(at, None, 1e-9)[0], x), abs=1e-5
+    )
+
+
+def test_the_gradient_is_exact_even_with_few_nodes():
+    problem, x = problem_and_point(CASES[2][0], wide_data("binomial"), family="binomial")
+    objective = make_objective(dataclasses.replace(problem, nodes=2))
+    numeric = dense.numeric_gradient(lambda at: objective.loglik(at, None, 1e-9)[0], x)
+    assert objective.loglik(x, None, 1e-9)[1] == pytest.approx(numeric, abs=1e-6)
+
+
+def test_few_binary_traits_get_quadrature_by_default():
+    data = wide_data("binomial", species=50)
+    fit = jsdm.fit("traits(a, b, c) ~ x + latent(1|obs)", data, family="binomial")
+    assert fit.converged and np.isfinite(fit.bse).all()
+    assert fit.llf == pytest.approx(brute_force(fit.problem, fit.x), abs=1e-3)
+
+
+def test_crossed_terms_cannot_take_quadrature():
+    with pytest.raises(jsdm.JsdmError, match="independent units"):
+        jsdm.fit("a ~ (1|species) + (1|year)", wide_data("poisson"), family="poisson", integration="aghq")
