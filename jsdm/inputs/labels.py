@@ -15,6 +15,11 @@ def label_text(label: object) -> str:
     return str(int(label)) if isinstance(label, float | np.floating) and label.is_integer() else str(label)
 
 
+def is_total(label: object) -> bool:
+    """Whether a label is the one that a spreadsheet gives to a row or a column of totals."""
+    return re.fullmatch(r"(grand )?totals?:?|sum:?|summe|gesamt", str(label), re.IGNORECASE) is not None
+
+
 def match_labels(wanted: Iterable[object], available: Iterable[object], what: str, where: str) -> Array:
     """The position of each wanted label among the available ones.
 
