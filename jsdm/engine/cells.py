@@ -69,17 +69,25 @@ class Cells:
             if not family.parameters:
                 self._settled += float(np.sum(family.constant(y, size, [])[0] * weights))
             elif type(family).constant is not Family.constant:
-                self._distinct.append((family, *_distinct(traits, y, size, weights)))
+                self._distinct.append((family, part, *_distinct(traits, y, size, weights)))
 
     def constant(self, phi: Array) -> tuple[float, Array]:
         """The part of the log-likelihood that is free of eta, and its gradient in the families' parameters."""
         total, gradient = self._settled, np.zeros(phi.shape)
-        for family, trait, y, size, count in self._distinct:
+        for family, _, trait, y, size, count, _ in self._distinct:
             value, slopes = family.constant(y, size, list(phi[: len(family.parameters), trait]))
             total += float((value * count).sum())
             for position, slope in enumerate(slopes):
                 gradient[position] += np.bincount(trait, slope * count, phi.shape[1])
         return total, gradient
+
+    def constant_slopes(self, phi: Array) -> Array:
+        """Each cell's share of the gradient of `constant`, (parameters, traits, rows)."""
+        found = np.zeros((*phi.shape, self.problem.rows))
+        for family, part, trait, y, size, _, place in self._distinct:
+            for cells, slope in zip(found, family.constant(y, size, list(phi[: len(family.parameters), trait]))[1]):
+                cells[part] = np.broadcast_to(slope, y.shape)[place]
+        return found if self.weights is None else found * self.weights
 
     def density(self, eta: Array, own_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
         """Expand about eta; `own_sd` has one row or none, and `near` guides the search for cells' own effects."""
@@ -146,12 +154,14 @@ class Cells:
         return joined if self.weights is None else joined * self.weights
 
 
-def _distinct(traits: Array, y: Array, size: Any, weights: Any) -> tuple[Array, Array, Any, Array]:
-    """Each distinct trait, response and number of trials, with its total weight. Counts repeat a lot."""
+def _distinct(traits: Array, y: Array, size: Any, weights: Any) -> tuple[Array, Array, Any, Array, Array]:
+    """Each distinct trait, response and number of trials, its total weight, and each cell's place among them."""
     trials, weights = np.broadcast_to(size, y.shape), np.broadcast_to(weights, y.shape)
     order = np.lexsort((trials, y)) if np.ndim(size) else np.argsort(y)
     y, trials, weights = (np.take_along_axis(part, order, 1) for part in (y, trials, weights))
     opens = np.ones(y.shape, bool)
     opens[:, 1:] = (y[:, 1:] != y[:, :-1]) | (trials[:, 1:] != trials[:, :-1])
     counts = np.add.reduceat(weights.ravel(), np.flatnonzero(opens))
-    return traits[np.nonzero(opens)[0]], y[opens], trials[opens] if np.ndim(size) else size, counts
+    place = np.empty(y.shape, np.int32)
+    np.put_along_axis(place, order, np.cumsum(opens).reshape(y.shape) - 1, 1)
+    return traits[np.nonzero(opens)[0]], y[opens], trials[opens] if np.ndim(size) else size, counts, place

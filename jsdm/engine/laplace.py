@@ -82,8 +82,11 @@ class Laplace(Objective):
             else:
                 marginal = np.maximum(weight - weight * weight * solution.moments.eta, 0)
                 linear = linear + trait_blocks(features, marginal, features)
-            for row, cells in zip(rest, solution.in_parameters):
-                row += np.einsum("ti,ti->t", cells, cells)
+            if len(rest):
+                cells = np.array(solution.in_parameters)
+                phi = factored.effects.coefficients[table.phi]
+                cells[len(cells) - len(phi) :] += factored.structure.cells.constant_slopes(phi)
+                rest += np.einsum("pti,pti->pt", cells, cells)
         size, others = table.shape[0] * traits, np.arange(height * traits, table.shape[0] * traits)
         if self.dense:
             matrix = np.zeros((size, size))
