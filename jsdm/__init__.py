@@ -21,7 +21,7 @@ _MODULES = {
     "selection.anova": ["anova"],
     "selection.rank": ["select_lv"],
     "selection.validation": ["cross_validate"],
-    "selection.pooling": ["pool"],
+    "selection.pooling": ["fit_trees", "pool"],
     "factor": ["factor_analysis", "gfa", "pca", "select_rank"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

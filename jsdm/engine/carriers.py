@@ -17,7 +17,7 @@ def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset())
     Observed cells of `rows` are conditioned on. They replace the training row with their levels, if there is only one.
     """
     hidden = hidden | {i for i, term in enumerate(rows.terms) if (term.level < 0).any()}
-    both = _stack(training, _without(rows, hidden))
+    both = stack(training, _without(rows, hidden))
     given = training.rows + np.flatnonzero(rows.observed.any(axis=0))
     key = _keys(both)
     old, count = key[: training.rows], np.bincount(key[: training.rows], minlength=key.max() + 1)
@@ -66,7 +66,7 @@ def _keys(problem: Problem) -> Array:
     return key
 
 
-def _stack(first: Problem, second: Problem) -> Problem:
+def stack(first: Problem, second: Problem) -> Problem:
     """The rows of both, with the second's blocks."""
 
     def cells(a: Any, b: Any) -> Any:
