@@ -1,6 +1,7 @@
 """A source: the covariance K = A Q^-1 A' between levels, held as a sparse precision Q over nodes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,8 @@ import scipy.sparse as sp
 
 from jsdm.arrays import Array
 from jsdm.linalg.sparse import Factor, Pattern, analyse
+
+_KEPT = 8
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,21 @@ class Precision:
         Q at the source's `entries`.
     logdet
         The log-determinant of Q.
-    diagonal
-        diag K, by level.
+    variances
+        diag K by level or, where that is costly, a function that gives it.
     slopes
         The derivatives of all three in each parameter.
     """
 
     values: Array
     logdet: float
-    diagonal: Array
+    variances: Array | Callable[[], Array]
     slopes: tuple["Precision", ...] = ()
+
+    @cached_property
+    def diagonal(self) -> Array:
+        """The diagonal of K."""
+        return self.variances() if callable(self.variances) else self.variances
 
 
 class Source(ABC):
@@ -114,6 +122,31 @@ class FixedSource(Source):
 
     def precision(self, parameters: Array) -> Precision:
         return self.fixed
+
+
+class VaryingSource(Source):
+    """A source with one parameter. The engine asks for each Q several times, so the last few are kept."""
+
+    def __init__(self, projection: sp.csr_array, entries: tuple[Array, Array], start: float) -> None:
+        super().__init__(projection, entries, (start,))
+        self._recent: dict[float, Precision] = {}
+
+    @abstractmethod
+    def compute(self, parameter: float) -> Precision:
+        """Q, with its derivative."""
+
+    def precision(self, parameters: Array) -> Precision:
+        parameter = float(parameters[0])
+        if (found := self._recent.get(parameter)) is None:
+            found = self.compute(parameter)
+            self._recent = dict([*self._recent.items()][-_KEPT:]) | {parameter: found}
+        return found
+
+
+def lower_triangle(matrix: sp.sparray) -> tuple[tuple[Array, Array], Array]:
+    """The entries of a symmetric matrix as a source holds them, and their values."""
+    lower = sp.tril(matrix, format="csr").tocoo()
+    return (lower.row.astype(np.int64), lower.col.astype(np.int64)), lower.data
 
 
 def selection(nodes: Array, count: int) -> sp.csr_array:
