@@ -6,6 +6,7 @@ from jsdm.arrays import Array
 from jsdm.engine.objective import TIGHT, Objective, Point
 
 _MEMORY = 30
+_LOOSE = 0.2  # the tolerance of the mode while the optimum is far
 
 
 class Search:
@@ -21,9 +22,9 @@ class Search:
 
     def __init__(self, objective: Objective, x: Array, near: Point | None = None) -> None:
         self.objective, self.iterations, self.remaining = objective, 0, np.inf
-        self.point = objective.evaluate(x, near, 0.05)
+        self.point = objective.evaluate(x, near, _LOOSE)
         self.stalled = not np.isfinite(self.point.value)
-        self._refresh_at, self._accuracy = 0, 0.05
+        self._refresh_at, self._accuracy = 0, _LOOSE
         self._forget()
 
     def run(self, tolerance: float, iterations: int, rival: float = np.inf) -> "Search":
@@ -34,11 +35,15 @@ class Search:
                 break
             if self.iterations >= self._refresh_at:
                 self._metric = objective.metric(self.point)
-                self._refresh_at = self.iterations + min(1 + self.iterations // 2, 10)
+                # Far from the optimum, old pairs describe another place and would spoil the fresh metric.
+                far = self.remaining > 0.1
+                self._refresh_at = self.iterations + min(1 + self.iterations // 2, 5 if far else 10)
+                if far:
+                    self._forget()
             direction = -self._solve(self.point.gradient)
             slope = float(direction @ self.point.gradient)
             self.remaining = -0.5 * slope
-            needed = float(np.clip(0.1 * np.sqrt(abs(self.remaining)), 10 * TIGHT, 0.05))
+            needed = float(np.clip(0.1 * np.sqrt(abs(self.remaining)), 10 * TIGHT, _LOOSE))
             if self.remaining < tolerance and self._accuracy <= 30 * max(needed, 0.1 * np.sqrt(tolerance)):
                 break
             if self.point.value - 30 * max(self.remaining, fall) > rival:
