@@ -1,5 +1,7 @@
 """How work is spread over cores."""
 
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -8,6 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded before the controller looks for it
 from threadpoolctl import ThreadpoolController
+
+from jsdm.errors import JsdmError, JsdmWarning, warn
+
+_SHOWN_WARNINGS = 3
 
 
 @cache
@@ -31,14 +37,37 @@ Result = TypeVar("Result")
 def run_many(
     function: Callable[[Any], Result], jobs: Sequence[Any], n_jobs: int = 1, progress: bool = True, what: str = "fits"
 ) -> list[Result]:
-    """Apply a function to each job through joblib, in order. A job that draws random numbers must bring its seed."""
+    """Apply a function to each job through joblib, in order. A job that draws random numbers must bring its seed.
+
+    The jobs' warnings come back as one, which counts them. `what` names the jobs there and in the progress bar.
+    """
     from joblib import Parallel, delayed
     from tqdm import tqdm
 
-    results = Parallel(n_jobs, return_as="generator")(delayed(_run)(function, job) for job in jobs)
-    return list(tqdm(results, what, len(jobs), leave=False, disable=not progress, delay=3))
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise JsdmError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for every core.")
+    # Workers that are threads share the warnings' filters, and may put them back out of order.
+    with warnings.catch_warnings():
+        running = Parallel(n_jobs, return_as="generator", max_nbytes=None)(delayed(_run)(function, job) for job in jobs)
+        done = list(tqdm(running, what, len(jobs), leave=False, disable=not progress, delay=3))
+    if counts := Counter(message for _, messages in done for message in messages):
+        lines = [f"{sum(bool(messages) for _, messages in done)} of {len(jobs)} {what} gave warnings."]
+        lines += [f"  In {count}: {message}" for message, count in counts.most_common(_SHOWN_WARNINGS)]
+        lines += [f"  And {len(counts) - _SHOWN_WARNINGS} other warnings."] * (len(counts) > _SHOWN_WARNINGS)
+        warn("\n".join(lines))
+    return [result for result, _ in done]
 
 
-def _run(function: Callable[[Any], Result], job: Any) -> Result:
-    with engine_context():
-        return function(job)
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Hold warnings back. On leaving, the list has each distinct message once."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", JsdmWarning)
+        yield messages
+    messages += dict.fromkeys(str(warning.message) for warning in caught)
+
+
+def _run(function: Callable[[Any], Result], job: Any) -> tuple[Result, list[str]]:
+    with engine_context(), held_warnings() as messages:
+        return function(job), messages

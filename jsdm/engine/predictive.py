@@ -1,0 +1,83 @@
+"""The distribution of a cell's response, averaged over a normal distribution of its eta."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.problem import Problem
+from jsdm.families import Family, Gaussian
+from jsdm.families.base import Phi
+from jsdm.families.quadrature import normal_average
+
+_NODES = 81
+_REACH = 8.0  # in standard deviations of eta
+
+
+def presence(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
+    """The probability that each cell's response is not zero."""
+    found, variance = np.ones(eta.shape), np.broadcast_to(variance, eta.shape)
+    for family, traits, size, parameters in rows.by_family(phi):
+        if can_be_absent(family):
+            found[traits] = normal_average(partial(_not_zero, family, size, parameters), eta[traits], variance[traits])
+    return found
+
+
+def can_be_absent(family: Family) -> bool:
+    """Whether a family gives zero a probability of its own."""
+    return family.has_zeros and bool(np.all(family.valid(np.zeros(1), 1)))
+
+
+def log_density(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
+    """The log-density of each cell's response."""
+    found, variance = np.empty(eta.shape), np.broadcast_to(variance, eta.shape)
+    for family, traits, size, parameters in rows.by_family(phi):
+        y, mean, spread = rows.y[traits], eta[traits], variance[traits]
+        if type(family) is Gaussian:
+            total = spread + parameters[0] ** 2 + rows.floor[traits, None]
+            found[traits] = -0.5 * (np.log(2 * np.pi * total) + (y - mean) ** 2 / total)
+        elif not spread.any():
+            found[traits] = family.logpdf(y, size, mean, parameters)
+        else:
+            sd = np.maximum(np.sqrt(spread), 1e-6 * rows.scale[traits, None])
+            found[traits] = _log_integral(family, y, size, parameters, mean, sd)
+    return found
+
+
+def _not_zero(family: Family, size: Any, phi: Phi, eta: Array) -> Array:
+    return -np.expm1(family.logpdf(np.zeros(eta.shape), size, eta, phi))
+
+
+def _log_integral(family: Family, y: Array, size: Any, phi: Phi, mean: Array, sd: Array) -> Array:
+    """Integrate over ``z = (eta - mean) / sd`` by the trapezoid rule in t, where ``z = peak + width sinh(t)``.
+
+    A large count makes the integrand a spike, and a zero leaves it a long tail on one side. These nodes serve both.
+    """
+    peak, height, curvature = _peak(family, y, size, phi, mean, sd)
+    width, total = 1 / np.sqrt(curvature), np.zeros(y.shape)
+    end = np.arcsinh((np.abs(peak).clip(max=_REACH) + _REACH) / width)
+    for share in np.linspace(-1, 1, _NODES):
+        z = peak + width * np.sinh(share * end)
+        logp = family.expand(y, size, mean + sd * z, phi).logp
+        total += np.nan_to_num(np.exp(logp - 0.5 * z**2 - height)) * np.cosh(share * end)
+    total *= width * 2 * end / (_NODES - 1) / np.sqrt(2 * np.pi)
+    return np.log(total) + height + family.constant(y, size, phi)[0]
+
+
+def _peak(family: Family, y: Array, size: Any, phi: Phi, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+    """The place, log height and curvature of the integrand's peak, by Newton steps from the response itself."""
+
+    def expand(z: Array) -> Array:
+        plain = family.expand(y, size, mean + sd * z, phi)
+        return np.array([z, plain.logp - 0.5 * z**2, sd * plain.score - z, 1 + sd**2 * np.maximum(plain.weight, 0)])
+
+    best, length = expand((family.start(y, size) - mean) / sd), np.ones(y.shape)
+    for _ in range(100):
+        step = length * best[2] / best[3]
+        if not (step**2 * best[3] > 1e-6).any():
+            break
+        trial = expand(best[0] + step)
+        rose = trial[1] >= best[1]
+        best, length = np.where(rose, trial, best), np.where(rose, np.minimum(2 * length, 1), 0.25 * length)
+    return best[0], best[1], best[3]

@@ -1,0 +1,63 @@
+"""A model before it has learnt anything from its data, so that it can be built again with changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.design.assembly import Assembly, assemble
+from jsdm.design.integration import with_integration
+from jsdm.design.options import Options
+from jsdm.design.reading import cell_values
+from jsdm.design.scope import Scope
+from jsdm.engine.estimate import Control
+from jsdm.formula.graph import TermGraph
+from jsdm.inputs.labels import match_labels
+from jsdm.model import Model
+from jsdm.parallel import engine_context
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """The arguments of a fit. `objects` are the trees, meshes and settings that its formula names."""
+
+    graph: TermGraph
+    frame: pd.DataFrame
+    options: Options
+    objects: dict[str, Any]
+    control: Control
+
+    @classmethod
+    def of(cls, assembly: Assembly, control: Control) -> "Recipe":
+        return cls(assembly.graph, assembly.frame, assembly.options, assembly.evaluate.scope.used, control)
+
+    def build(self) -> Model:
+        scope = Scope(self.objects, {})
+        with engine_context():
+            assembly = with_integration(assemble(self.graph, self.frame, self.options, scope))
+        scope.keywords = {}
+        return Model(assembly, self.control)
+
+
+def row_weights(assembly: Assembly) -> Array:
+    """The case weight of each row of the data."""
+    found = cell_values(assembly.graph, assembly.frame, assembly.options.weights, assembly.evaluate)
+    return found["weights"][1] if "weights" in found else np.ones(len(assembly.frame))
+
+
+def on_rows(assembly: Assembly, control: Control, rows: Array) -> Recipe:
+    """The recipe of a model on some rows of its data, given as a mask."""
+    options, training = assembly.options, assembly.training
+    changes: dict[str, Any] = {}
+    if options.weights is not None and not isinstance(options.weights, str):
+        changes["weights"] = row_weights(assembly)[rows]
+    for name in () if assembly.graph.wide else ("family", "link", "penalty"):
+        # Long data lose a trait with its rows, and then an option may not name it.
+        if isinstance(setting := getattr(options, name), Mapping | pd.Series):
+            named = match_labels(dict(setting), training.traits, f"the keys of {name}=", "the traits")
+            kept = np.isin(named, training.trait[rows])
+            changes[name] = dict(item for item, keep in zip(setting.items(), kept) if keep)
+    return replace(Recipe.of(assembly, control), frame=assembly.frame[rows], options=replace(options, **changes))
