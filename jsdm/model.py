@@ -7,6 +7,7 @@ from inspect import currentframe
 from typing import Any
 
 from jsdm.design.assembly import Assembly, assemble
+from jsdm.design.identification import refuse_unidentified
 from jsdm.design.integration import with_integration
 from jsdm.design.options import Options
 from jsdm.design.scope import Scope
@@ -64,6 +65,7 @@ class Model:
         Fit
         """
         with engine_context():
+            refuse_unidentified(self.assembly)
             objective = make_objective(self.assembly.problem)
             found, point = estimate(objective, self.control)
         if not found.converged:

@@ -19,7 +19,7 @@ from jsdm.parallel import engine_context
 
 _SCREENED = 0.02  # the tolerance to which every start is taken
 _SAME = 0.25  # screened values closer than this count as one optimum
-_FIRST_ROUND, _MOST_STARTS = 6, 18
+_FIRST_ROUND, _MOST_STARTS = 5, 24
 _SCREENING_CELLS = 60_000
 RUNAWAY = 40.0
 """A standard deviation on the link scale beyond which loadings have run away."""
@@ -32,7 +32,7 @@ class Control:
     Attributes
     ----------
     n_init
-        The number of starts. None takes one for models without latent axes or a range, and otherwise 6 to 18,
+        The number of starts. None takes one for models without latent axes or a range, and otherwise 5 to 24,
         adding starts while they disagree.
     seed
         Seeds the random starts.
@@ -189,7 +189,8 @@ def _close_but_apart(search: Search, leader: Search, problem: Problem) -> bool:
 
 def _disagree(values: list[float]) -> bool:
     """Whether too few starts have found the best optimum to trust that no better one is left."""
-    return sum(value < min(values) + _SAME for value in values) < 3
+    agreeing = sum(value < min(values) + _SAME for value in values)
+    return agreeing < len(values) and (agreeing < 4 or len(values) < 2 * _FIRST_ROUND)
 
 
 def _may_have_several_optima(objective: Objective) -> bool:

@@ -109,7 +109,7 @@ class Objective(ABC):
         group, typical, x = layout.group + 1, layout.typical, point.x
         pull = np.sqrt(np.bincount(group, (point.gradient * typical) ** 2))[group]
         length = np.sqrt(np.bincount(group, (x / typical) ** 2))[group]
-        extra = np.where(layout.vanishing, pull / np.maximum(length, 1e-6), pull) + 0.01
+        extra = np.where(layout.vanishing, pull / np.maximum(length, 1e-100), pull) + 0.01
         for term, at in zip(self.problem.terms, layout.blocks):
             block, size = term.block, term.block.mode.size
             extra[at][size:] += np.sqrt(block.levels) if term.on_traits or block.rho is not None else 0.1
