@@ -17,9 +17,11 @@ from jsdm.engine.table import Table
 from jsdm.errors import JsdmError
 from jsdm.parallel import engine_context
 
+_HEADED = 0.5  # the tolerance at which a start shows where it is going
 _SCREENED = 0.02  # the tolerance to which every start is taken
 _SAME = 0.25  # screened values closer than this count as one optimum
 _FIRST_ROUND, _MOST_STARTS = 5, 24
+_FEW_LEVELS = 500
 _SCREENING_CELLS = 60_000
 RUNAWAY = 40.0
 """A standard deviation on the link scale beyond which loadings have run away."""
@@ -152,18 +154,21 @@ def _rank(search: Search) -> tuple[bool, float]:
 
 def _screen(objective: Objective, control: Control) -> tuple[list[Search], list[float]]:
     """The searches worth finishing, and the value at which each start ended."""
-    problem, screening = objective.problem, _subsample(objective)
+    screening = _subsample(objective)
     starts = Starts(objective.layout, screening.problem, control.seed)
-    first, most = (control.n_init,) * 2 if control.n_init else (_FIRST_ROUND, _MOST_STARTS)
-    if not _may_have_several_optima(objective):
-        first = most = 1
+    first, most = _number_of_starts(objective, control)
     leaders: list[Search] = []
     values: list[float] = []
     while len(values) < first or (len(values) < most and _disagree(values)):
         x = starts.random(len(values)) if values else starts.first
         rival = leaders[0].point.value + _SAME if leaders and not _rank(leaders[0])[0] else np.inf
-        search = Search(screening, x).run(_SCREENED, min(60, control.max_iterations), rival)
-        values.append(search.point.value)
+        search, limit = Search(screening, x), min(60, control.max_iterations)
+        search.run(_HEADED, limit, rival)
+        known = next((s for s in leaders if _joins(search, s)), None)
+        if known is not None:
+            values.append(known.point.value)
+            continue
+        values.append(search.run(_SCREENED, limit - search.iterations, rival).point.value)
         leaders = sorted([*leaders, search], key=_rank)[:3]
     if screening is not objective:
         # A subsample can rank optima wrongly, so each distinct one gets a hearing on all the rows.
@@ -172,15 +177,24 @@ def _screen(objective: Objective, control: Control) -> tuple[list[Search], list[
         for search in (s for s in distinct if s.point.value <= margin):
             rival = leaders[0].point.value if leaders else np.inf
             leaders = sorted([*leaders, Search(objective, search.point.x).run(_SCREENED, 60, rival)], key=_rank)
-    return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0], problem)], values
+    return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0])], values
 
 
-def _close_but_apart(search: Search, leader: Search, problem: Problem) -> bool:
+def _joins(search: Search, known: Search) -> bool:
+    """Whether an unfinished search is plainly on its way to an optimum that another has reached."""
+    return 0 < search.point.value - known.point.value < 4 * _HEADED and not _apart(search, known)
+
+
+def _close_but_apart(search: Search, leader: Search) -> bool:
     """Whether a search might still overtake the leader, by ending at another optimum."""
-    if not search.point.value - leader.point.value < max(_SAME, 10 * search.remaining):
-        return False
-    for term, at in zip(problem.terms, search.objective.layout.blocks):
-        first, second = (term.block.factor(s.point.x[at]) for s in (search, leader))
+    return search.point.value - leader.point.value < max(_SAME, 10 * search.remaining) and _apart(search, leader)
+
+
+def _apart(one: Search, other: Search) -> bool:
+    """Whether two searches differ in some Sigma, however their axes are turned."""
+    layout = one.objective.layout
+    for term, at in zip(layout.problem.terms, layout.blocks):
+        first, second = (term.block.factor((s.point.x / layout.typical)[at]) for s in (one, other))
         sizes = [np.linalg.norm(a.T @ b) ** 2 for a, b in ((first, first), (second, second), (first, second))]
         if sizes[0] + sizes[1] - 2 * sizes[2] > 0.01 * (sizes[0] + sizes[1]):
             return True
@@ -188,18 +202,31 @@ def _close_but_apart(search: Search, leader: Search, problem: Problem) -> bool:
 
 
 def _disagree(values: list[float]) -> bool:
-    """Whether too few starts have found the best optimum to trust that no better one is left."""
-    agreeing = sum(value < min(values) + _SAME for value in values)
-    return agreeing < len(values) and (agreeing < 4 or len(values) < 2 * _FIRST_ROUND)
+    """Whether optima not yet seen may still attract a tenth of all starts.
+
+    After n starts have found w optima, that share is expected to be ``w (w + 1) / (n (n - 1))`` (Boender and Rinnooy
+    Kan 1987). Starts far above the best are abandoned early, so their values count as equal more loosely.
+    """
+    gaps = np.sort(np.nan_to_num(np.subtract(values, min(values)), posinf=1e300))
+    found = 1 + int((np.diff(gaps) > _SAME + 0.05 * gaps[:-1]).sum())
+    return 10 * found * (found + 1) > len(values) * (len(values) - 1)
 
 
-def _may_have_several_optima(objective: Objective) -> bool:
-    terms = objective.problem.terms
-    if isinstance(objective, Strata) and objective.separable and len(terms) == 1:
-        mode = terms[0].block.mode
+def _number_of_starts(objective: Objective, control: Control) -> tuple[int, int]:
+    """The fewest and the most starts to try."""
+    blocks = [term.block for term in objective.problem.terms]
+    latent, ranged = [b.mode.kind == "latent" for b in blocks], [bool(b.source and len(b.source.start)) for b in blocks]
+    if isinstance(objective, Strata) and objective.separable and len(blocks) == 1:
+        mode = blocks[0].mode
         if mode.rotates and not mode.unique and objective.problem.dispersion.max() == 0:
-            return False  # probabilistic PCA, whose only maximum is at the leading axes
-    return any(t.block.mode.kind == "latent" or (t.block.source and len(t.block.source.start)) for t in terms)
+            return 1, 1  # probabilistic PCA, whose only maximum is at the leading axes
+    if not any(latent + ranged):
+        return 1, 1
+    if control.n_init:
+        return control.n_init, control.n_init
+    # On few levels, axes and a range can trade off in several ways, some of which attract few starts.
+    rugged = any(a and b and block.levels < _FEW_LEVELS for a, b, block in zip(latent, ranged, blocks))
+    return _FIRST_ROUND * (1 + rugged), _MOST_STARTS
 
 
 def _subsample(objective: Objective) -> Objective:

@@ -14,8 +14,6 @@ from jsdm.engine.objective import Objective, Point
 from jsdm.engine.table import Table
 from jsdm.linalg.dense import Cholesky
 
-_BINS = 5  # strata are pooled into this many for the preconditioner
-
 
 def scatter_loglik(covariance: Array, scatter: Array, count: Array) -> tuple[float, Array, Array]:
     """The normal log-likelihood of a stack of scatter matrices, each of `count` centred rows.
@@ -39,10 +37,12 @@ def scatter_loglik(covariance: Array, scatter: Array, count: Array) -> tuple[flo
 
 
 class State(NamedTuple):
-    """Each stratum's precision, and the derivative of the log-likelihood in its covariance."""
+    """Each stratum's precision; the log-likelihood's derivative in its V and its fixed effects, and in the table."""
 
     precision: Array
     in_covariance: Array
+    in_fixed: Array
+    in_table: Array
 
 
 def suits_strata(table: Table) -> bool:
@@ -119,45 +119,54 @@ class Strata(Objective):
         shift = coefficients[table.linear] - self.centre
         left = self.xy - self.xx @ shift
         scatter = self.yy - shift.T @ left - self.xy.swapaxes(1, 2) @ shift
-        loglik, precision, slope = scatter_loglik(self._covariance(coefficients, self.multipliers), scatter, self.count)
+        loglik, precision, slope = scatter_loglik(self._covariance(coefficients), scatter, self.count)
         if self.problem.reml and self.spread.size:
             factor = Cholesky(self._fixed_information(precision))
             loglik += 0.5 * (self.spread.shape[1] * np.log(2 * np.pi) - factor.logdet)
             spread = (self.spread @ factor.solve(self.spread.T)).reshape(shift.shape * 2)
             slope = slope + 0.5 * precision @ np.tensordot(self.xx, spread, ((1, 2), (0, 2))) @ precision
         in_table = np.empty(coefficients.shape)
-        in_table[table.linear] = (left @ precision).sum(axis=0)
+        pull = left @ precision
+        in_table[table.linear] = pull.sum(axis=0)
         loadings = coefficients[table.slots]
         in_table[table.slots] = 2 * np.einsum("jc,jct->ct", self.multipliers, loadings @ slope)
         in_table[table.own.start :] = 2 * coefficients[table.own.start :] * slope.sum(axis=0).diagonal()
-        return loglik + self.constant, table.pull(x, in_table), State(precision, slope)
+        return loglik + self.constant, table.pull(x, in_table), State(precision, slope, pull, in_table)
 
     def curvature(self, point: Point) -> Array:
         """The Fisher information."""
-        count, multipliers, precision = self.count, self.multipliers, point.state.precision
-        if len(count) > _BINS:
-            size = np.log(multipliers.sum(axis=1) + 1e-300).clip(min=np.log(multipliers.sum(axis=1).max() * 1e-6))
-            bins = np.unique(((size - size.min()) / (np.ptp(size) + 1e-9) * _BINS).astype(int), return_inverse=True)[1]
-            member = (bins == np.arange(bins.max() + 1)[:, None]) * count
-            count = member.sum(axis=1)
-            multipliers = member @ multipliers / count[:, None]
-            precision = np.linalg.inv(self._covariance(self.table(point.x), multipliers))
-        return self._whole(point, multipliers, count[:, None, None] * precision, precision)
+        precision = point.state.precision
+        return self._carry(point, self._traces(point, self.count[:, None, None] * precision, precision))
 
     def information(self, point: Point) -> Array:
-        if not self.separable:
+        if self.problem.reml and self.spread.size:
             return super().information(point)
-        precision, slope = point.state
-        information = self._whole(point, self.multipliers, self.count[0] * precision + 4 * slope, precision, slope[0])
+        table, (precision, slope, pull, in_table) = self.table, point.state
+        traces = self._traces(point, self.count[:, None, None] * precision + 4 * slope, precision)
+        slots, each = self.multipliers.shape[1], np.arange(self.problem.traits)
+        traces[np.arange(slots), :, np.arange(slots)] -= 2 * np.tensordot(self.multipliers, slope, (0, 0))
+        for row in range(slots, len(traces)):
+            traces[row, each, row, each] -= 2 * slope.sum(axis=0).diagonal()
+        information = self._carry(point, traces)
+        if self.spread.size:
+            loadings, own = self._parts(table(point.x))
+            across = np.tensordot(pull, loadings @ precision, (0, 0)).transpose(2, 1, 0, 3)
+            across += np.tensordot(loadings @ pull.swapaxes(1, 2), precision, (0, 0)).transpose(0, 2, 1, 3)
+            single = 2 * own[:, :, None, None] * np.einsum("jft,jts->tfs", pull, precision)
+            across = np.concatenate([across, single]).reshape(-1, self.centre.size) @ self.spread
+            across = table.jacobian(point.x)[:, self.centre.size :] @ across
+            information[:, self.layout.fixed] += across
+            information[self.layout.fixed] += across.T
+        if not table.is_linear:
+            information -= table.bend(point.x, in_table)
         return information + np.diag(self.layout.penalty)
 
     def fixed_information(self, point: Point) -> Array:
         return self._fixed_information(point.state.precision)
 
-    def _covariance(self, coefficients: Array, multipliers: Array) -> Array:
-        loadings = coefficients[self.table.slots]
-        own = (coefficients[self.table.own.start :] ** 2).sum(axis=0) + self.problem.floor
-        return (loadings.T * multipliers[:, None]) @ loadings + np.diag(own)
+    def _covariance(self, coefficients: Array) -> Array:
+        scaled, own = self._parts(coefficients)
+        return coefficients[self.table.slots].T @ scaled + np.diag((own**2).sum(axis=0) + self.problem.floor)
 
     def _fixed_information(self, precision: Array) -> Array:
         size = self.centre.size
@@ -167,33 +176,28 @@ class Strata(Objective):
             return whole[np.ix_(order, order)]
         return self.spread.T @ whole @ self.spread
 
-    def _whole(self, point: Point, multipliers: Array, first: Array, second: Array, slope: Any = None) -> Array:
-        """``tr(first dV second dV) / 2`` between all pairs of parameters, beside the fixed effects' information.
+    def _parts(self, coefficients: Array) -> tuple[Array, Array]:
+        """Half the derivative of V: each stratum's loadings times their multipliers, and the diagonal's sds."""
+        return self.multipliers[:, :, None] * coefficients[self.table.slots], coefficients[self.table.own.start :]
 
-        With `slope`, the derivative in V, the curvature of V itself is included.
-        """
-        table, traits = self.table, self.problem.traits
-        coefficients = table(point.x)[table.slots.start :]
-        slots = multipliers.shape[1]
-        # Treat the diagonal parts of V as further columns of loadings, each with one entry.
-        row, trait = np.nonzero(table.pattern[table.slots.start :])
-        single = row >= slots
-        column = np.where(single, slots + np.cumsum(single) - 1, row)
-        loadings = np.zeros((traits, slots + single.sum()))
-        loadings[trait, column] = coefficients[row, trait]
-        weights = np.hstack([multipliers, np.ones((len(multipliers), single.sum()))])
-        matrix = np.zeros((len(row), len(row)))
-        for weight, a, b in zip(weights, first, second):
-            scaled = loadings * weight
-            a_l, b_l = a @ scaled, b @ scaled
-            both = a[trait][:, trait] * (scaled.T @ b_l)[column][:, column]
-            both += b[trait][:, trait] * (scaled.T @ a_l)[column][:, column]
-            crossed = a_l[trait][:, column] * b_l[trait][:, column].T
-            matrix += 0.5 * (both + crossed + crossed.T)
-        if slope is not None:
-            matrix -= 2 * slope[trait][:, trait] * (column[:, None] == column)
-        jacobian = table.jacobian(point.x)[:, (row + table.slots.start) * traits + trait]
-        whole = jacobian @ (jacobian @ matrix).T
-        fixed = self.layout.fixed
-        whole[fixed, fixed] = self.fixed_information(point)
+    def _traces(self, point: Point, a: Array, b: Array) -> Array:
+        """``tr(a dV b dV) / 2`` summed over strata, between entries of the table below its linear rows."""
+        loadings, own = self._parts(self.table(point.x))
+        slots, turned = loadings.shape[1], loadings.swapaxes(1, 2)
+        a_l, b_l = loadings @ a, loadings @ b
+        traces = np.empty((slots + len(own), len(a[0])) * 2)
+        inner = np.tensordot(np.concatenate([b_l @ turned, a_l @ turned]), np.concatenate([a, b]), (0, 0))
+        crossed = np.tensordot(np.concatenate([a_l, b_l]), np.concatenate([b_l, a_l]), (0, 0))
+        traces[:slots, :, :slots] = 0.5 * (inner.transpose(0, 2, 1, 3) + crossed.transpose(2, 1, 0, 3))
+        mixed = b_l.transpose(2, 1, 0) @ a.swapaxes(0, 1) + a_l.transpose(2, 1, 0) @ b.swapaxes(0, 1)
+        traces[slots:, :, :slots] = own[:, :, None, None] * mixed
+        traces[:slots, :, slots:] = traces[slots:, :, :slots].transpose(2, 3, 0, 1)
+        traces[slots:, :, slots:] = 2 * own[:, :, None, None] * own * np.einsum("jts,jts->ts", a, b)[:, None]
+        return traces
+
+    def _carry(self, point: Point, traces: Array) -> Array:
+        """Turn `_traces` into a matrix over x, beside the fixed effects' information."""
+        jacobian = self.table.jacobian(point.x)[:, self.centre.size :]
+        whole = jacobian @ (jacobian @ traces.reshape(jacobian.shape[1], -1)).T
+        whole[self.layout.fixed, self.layout.fixed] = self.fixed_information(point)
         return whole

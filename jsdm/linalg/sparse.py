@@ -65,7 +65,7 @@ def analyse(groups: Array, rows: Array, cols: Array, reused: bool = True) -> Pat
     ends = np.minimum(first, second)[apart], np.maximum(first, second)[apart]
     graph = sp.csc_array((np.ones(len(ends[0])), ends), shape=(count, count))
     density = 2 * graph.nnz / count**2
-    if (density > 0.3 or (size <= 600 and density > 0.08)) and size**2 <= MAX_ENTRIES:
+    if density > 0.3 and size**2 <= MAX_ENTRIES:
         return DensePattern(size)
     return SupernodalPattern(groups, graph)
 
