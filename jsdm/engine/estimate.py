@@ -127,13 +127,12 @@ def finish(search: Search, control: Control) -> Search:
     objective, layout = search.objective, search.objective.layout
     search.run(control.tolerance, control.max_iterations)
     for _ in range(3):
-        point, group = search.point, layout.group + 1
-        length = np.sqrt(np.bincount(group, (point.x / layout.typical) ** 2))[group]
+        point, group, length = search.point, layout.group + 1, layout.lengths(search.point.x / layout.typical)
         outward = -np.bincount(group, point.x * point.gradient)[group] / (length**2 + 1e-300)
         stuck = layout.vanishing & (length < 0.01) & (outward > 0.05)
         if search.stalled or not stuck.any():
             break
-        again = Search(objective, np.where(stuck, point.x * 0.1 / (length + 1e-300), point.x), point)
+        again = Search(objective, np.where(stuck, layout.lifted(point.x), point.x), point)
         if not again.run(control.tolerance, control.max_iterations).point.value < point.value:
             break
         again.iterations += search.iterations
@@ -176,7 +175,10 @@ def _screen(objective: Objective, control: Control) -> tuple[list[Search], list[
         margin, leaders = distinct[0].point.value + 0.002 * abs(distinct[0].point.value), []
         for search in (s for s in distinct if s.point.value <= margin):
             rival = leaders[0].point.value if leaders else np.inf
-            leaders = sorted([*leaders, Search(objective, search.point.x).run(_SCREENED, 60, rival)], key=_rank)
+            leaders = sorted(
+                [*leaders, Search(objective, objective.layout.lifted(search.point.x)).run(_SCREENED, 60, rival)],
+                key=_rank,
+            )
     return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0])], values
 
 

@@ -69,6 +69,16 @@ class Layout:
         """The families' parameters, (position, traits)."""
         return np.append(x[self.dispersion], 0.0)[self.problem.dispersion]
 
+    def lengths(self, values: Array) -> Array:
+        """For each parameter, the length of its group's values."""
+        return np.sqrt(np.bincount(self.group + 1, values**2))[self.group + 1]
+
+    def lifted(self, x: Array) -> Array:
+        """Move parameters that have all but vanished a little way off zero, which a search is slow to leave."""
+        length = self.lengths(x / self.typical)
+        lifted = np.where(length > 1e-100, x * 0.1 / np.maximum(length, 1e-100), 0.1 * self.typical)
+        return np.where(self.vanishing & (length < 0.1), lifted, x)
+
     def magnitudes(self, design: Design) -> tuple[Array, Array, Array]:
         """For each coefficient: its typical size, and its prior precision by its column's mean square and variance."""
         problem, (coefficient, trait, weight) = self.problem, design.entries

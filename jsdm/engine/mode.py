@@ -9,6 +9,7 @@ from jsdm.engine.cells import Density
 from jsdm.engine.effects import Effects, Factored
 
 _MAX_STEPS = 50
+_LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
 _SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
 
 
@@ -28,7 +29,11 @@ class Mode(NamedTuple):
 
 
 def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> Mode | None:
-    """Maximise the joint density until a step would move no eta by `tolerance`; None if that fails."""
+    """Maximise the joint density until a step would move no eta by `tolerance`; None if that fails.
+
+    The error left in the value is about a third of the step's gain times its size, and stays under ``3 tolerance^2``.
+    """
+    allowed, tolerance = 9 * tolerance**2, min(tolerance, _LAST_MOVE)
     s, table = design.structure, design.structure.table
     own_sd, phi = design.coefficients[table.own], design.coefficients[table.phi]
     exact = s.problem.gaussian
@@ -49,8 +54,9 @@ def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> M
         largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / s.problem.scale).max()
         if not np.isfinite(largest):
             return None
-        if (count > 0) if exact else (trusted and largest < tolerance):
-            return Mode(effects, density, factored, step, move, 0.5 * float(gradient @ step))
+        gain = 0.5 * float(gradient @ step)
+        if (count > 0) if exact else (trusted and largest < tolerance and gain * largest < allowed):
+            return Mode(effects, density, factored, step, move, gain)
         start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(design, effects, density)
         length: Any = 1.0
         for _ in range(25):

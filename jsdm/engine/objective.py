@@ -106,9 +106,8 @@ class Objective(ABC):
         It knows nothing of the sources' parameters or of the border, which get a rough guess.
         """
         layout = self.layout
-        group, typical, x = layout.group + 1, layout.typical, point.x
-        pull = np.sqrt(np.bincount(group, (point.gradient * typical) ** 2))[group]
-        length = np.sqrt(np.bincount(group, (x / typical) ** 2))[group]
+        typical = layout.typical
+        pull, length = layout.lengths(point.gradient * typical), layout.lengths(point.x / typical)
         extra = np.where(layout.vanishing, pull / np.maximum(length, 1e-100), pull) + 0.01
         for term, at in zip(self.problem.terms, layout.blocks):
             block, size = term.block, term.block.mode.size

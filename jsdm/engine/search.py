@@ -6,7 +6,7 @@ from jsdm.arrays import Array
 from jsdm.engine.objective import TIGHT, Objective, Point
 
 _MEMORY = 30
-_LOOSE = 0.2  # the tolerance of the mode while the optimum is far
+_LOOSE = 1.0  # the tolerance of the mode while the optimum is far
 
 
 class Search:
