@@ -1,6 +1,7 @@
-"""Estimates, standard errors and Wald tests, under statsmodels' names."""
+"""Estimates, standard errors, intervals and Wald tests, under statsmodels' names."""
 
 import re
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from jsdm.errors import JsdmError
+from jsdm.arrays import Array
+from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.results.fitted import Fitted
+from jsdm.results.intervals import intervals
 from jsdm.results.parameters import reported
 from jsdm.results.quantities import Quantity, joint_covariance, standard_errors
 
@@ -62,20 +65,76 @@ class Inference(Fitted):
         names = self.params.index
         return pd.DataFrame(joint_covariance(self, self.quantities), names, names)
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Wald intervals for `params`.
+    def conf_int(
+        self, alpha: float = 0.05, method: str = "wald", parm: Any = None, nsim: int = 500, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Confidence intervals for `params`.
 
         Parameters
         ----------
         alpha
             One minus the coverage.
+        method
+            "wald" works on the log or logit scale where a parameter is bounded, and needs no refit. "profile" inverts
+            the likelihood-ratio test, at about five refits for each parameter. "bootstrap" takes percentiles of refits
+            to data drawn from the model.
+        parm
+            The names of the parameters wanted; all by default.
+        nsim, seed
+            The number of bootstrap refits, and their seed, which defaults to that of the fit's `Control`.
 
         Returns
         -------
         pandas.DataFrame
+            With `lower` and `upper`. After a bootstrap, ``attrs["failed"]`` counts the refits that were left out.
         """
-        half = special.ndtri(1 - alpha / 2) * self.bse
-        return pd.DataFrame({"lower": self.params - half, "upper": self.params + half})
+        quantities, names = self.quantities, self.params.index
+        if parm is not None:
+            wanted = pd.Index([parm] if isinstance(parm, str) else parm)
+            if len(unknown := wanted.difference(names, sort=False)):
+                raise JsdmError(f"{unknown[0]!r} is not in params. {suggestion(unknown[0], names)}")
+            if wanted.empty:
+                raise JsdmError("parm= is empty. Name some of params, or leave it out.")
+            quantities = [q.pick(q.index.isin(wanted)) for q in quantities if q.index.isin(wanted).any()]
+        table = intervals(self, quantities, method, alpha, nsim, seed).drop(columns="estimate")
+        return table if parm is None else table.loc[wanted]
+
+    def derive(
+        self,
+        function: Callable[[pd.Series], Any],
+        bounds: tuple[float, float] = (-np.inf, np.inf),
+        method: str = "wald",
+        alpha: float = 0.05,
+        nsim: int = 500,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Estimate any smooth function of the parameters, with an interval.
+
+        Parameters
+        ----------
+        function
+            Takes a series like `params`, and returns a number, or several in a dict, series or list.
+        bounds
+            The range of its values, such as ``(0, 1)`` for a share. Intervals stay within it.
+        method, alpha, nsim, seed
+            As for `conf_int`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With `estimate`, `lower` and `upper`.
+        """
+        quantities, names = self.quantities, self.params.index
+
+        def value(x: Array) -> Array:
+            found = function(pd.Series(np.concatenate([q.value(x) for q in quantities]), names))
+            return np.asarray(list(found.values()) if isinstance(found, Mapping) else found, float).ravel()
+
+        first = pd.Series(function(self.params), dtype=float)
+        if not (np.isfinite(first) & first.between(*bounds)).all():
+            raise JsdmError(f"The function gives {listing(first)}, but its values must be finite and within {bounds}.")
+        quantity = Quantity(first.index, value, np.arange(len(self.x)), *bounds)
+        return intervals(self, [quantity], method, alpha, nsim, seed)
 
     def wald_test(self, r_matrix: Any) -> Any:
         """Test linear restrictions on the parameters.

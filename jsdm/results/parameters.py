@@ -54,6 +54,19 @@ def user_factor(block: Block, parameters: Array) -> Array:
     return block.factor(parameters) / np.sqrt(block.unit(parameters))
 
 
+def factor_parts(block: Block) -> Callable[[Array], tuple[Array, Array]]:
+    """A function that gives `user_factor`'s shared columns and the variances in its others, which it never builds."""
+    mode = block.mode
+    index, pinned = mode.index[:, : mode.shared], mode.pinned[:, : mode.shared]
+    own = mode.index[:, mode.shared :].max(axis=1, initial=-1)
+
+    def parts(parameters: Array) -> tuple[Array, Array]:
+        unit, padded = block.unit(parameters), np.append(parameters, 0.0)
+        return (padded[index] + pinned) / np.sqrt(unit), padded[own] ** 2 / unit
+
+    return parts
+
+
 def axes_rotation(block: Block, parameters: Array, like: Array | None = None) -> Array:
     """The rotation of the shared columns onto principal axes; `like` gives loadings whose signs to follow."""
     mode, factor = block.mode, block.factor(parameters)

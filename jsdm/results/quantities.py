@@ -50,6 +50,45 @@ class Quantity:
         """The Jacobian times a matrix whose rows run over `depends`."""
         return slopes[:, None] * matrix if self.elementwise else slopes.T @ matrix
 
+    def variances(self, x: Array, typical: Array, covariance: Array) -> Array:
+        """The variance of each value, given the covariance of x."""
+        slopes, at = self.slopes(x, typical), self.depends
+        if self.elementwise:
+            return slopes**2 * covariance.diagonal()[at]
+        return np.einsum("jv,jv->v", covariance[np.ix_(at, at)] @ slopes, slopes)
+
+    def pick(self, chosen: Any) -> "Quantity":
+        """Some of the values."""
+        lower, upper = (np.broadcast_to(bound, len(self.index))[chosen] for bound in (self.lower, self.upper))
+        depends = self.depends[chosen] if self.elementwise else self.depends
+        return Quantity(self.index[chosen], lambda x: self.value(x)[chosen], depends, lower, upper, self.elementwise)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Products(Quantity):
+    """Values that equal the inner products of pairs of short vectors, as a latent term's correlations do.
+
+    A thousand traits have half a million pairs. Their variances follow from the covariance of the vectors, with no
+    need for the Jacobian of the pairs.
+
+    Attributes
+    ----------
+    vectors
+        Gives the vectors at x, as rows.
+    pairs
+        The two rows behind each value.
+    """
+
+    vectors: Callable[[Array], Array]
+    pairs: tuple[Array, Array]
+
+    def variances(self, x: Array, typical: Array, covariance: Array) -> Array:
+        vectors = self.vectors(x)
+        entries = Quantity(pd.RangeIndex(vectors.size), lambda x: self.vectors(x).ravel(), self.depends)
+        joint = _joint([entries], x, typical, covariance).reshape(vectors.shape * 2)
+        own = np.einsum("iaib,ja,jb->ij", joint, vectors, vectors)
+        return (own + own.T + 2 * np.einsum("iajb,ja,ib->ij", joint, vectors, vectors))[self.pairs]
+
 
 def positions(at: slice) -> Array:
     """A slice of x as `Quantity.depends`."""
@@ -58,16 +97,16 @@ def positions(at: slice) -> Array:
 
 def standard_errors(fit: Fitted, quantity: Quantity) -> Array:
     """The standard error of each value."""
-    slopes, at, matrix = quantity.slopes(fit.x, fit.layout.typical), quantity.depends, fit.covariance.matrix
-    if quantity.elementwise:
-        return np.abs(slopes) * np.sqrt(np.maximum(matrix.diagonal()[at], 0))
-    return np.sqrt(np.maximum(np.einsum("jv,jv->v", matrix[np.ix_(at, at)] @ slopes, slopes), 0))
+    return np.sqrt(np.maximum(quantity.variances(fit.x, fit.layout.typical, fit.covariance.matrix), 0))
 
 
 def joint_covariance(fit: Fitted, quantities: Sequence[Quantity]) -> Array:
     """The covariance of all the values of several quantities."""
-    slopes = [quantity.slopes(fit.x, fit.layout.typical) for quantity in quantities]
-    matrix = fit.covariance.matrix
+    return _joint(quantities, fit.x, fit.layout.typical, fit.covariance.matrix)
+
+
+def _joint(quantities: Sequence[Quantity], x: Array, typical: Array, matrix: Array) -> Array:
+    slopes = [quantity.slopes(x, typical) for quantity in quantities]
     for _ in range(2):
         matrix = np.vstack([q.carry(slope, matrix[q.depends]) for q, slope in zip(quantities, slopes)]).T
     return matrix

@@ -2,17 +2,24 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
-from jsdm.engine.estimate import make_objective
+from jsdm.engine.estimate import finish, make_objective
 from jsdm.engine.problem import Problem
+from jsdm.engine.profile import off_boundaries
+from jsdm.engine.search import Search
+from jsdm.errors import JsdmError, suggestion
 from jsdm.families import Gaussian
 from jsdm.parallel import engine_context
 from jsdm.results.fitted import Fitted
+from jsdm.results.intervals import intervals
+from jsdm.results.parameters import source_parameters
+from jsdm.results.parameters import strength as estimated_rho
 
 BOUNDARY = 1e-4
 _VARIANCE_SHARE, _LOADING, _GEOMETRY, _LOCATIONS = 1e-4, 0.05, 1e-8, 64
@@ -105,9 +112,7 @@ class SourceStrength:
     @cached_property
     def nll_score_rho(self) -> float:
         """The slope of the negated log-likelihood in rho, with the other parameters held."""
-        fit, step = self.fit, 1e-5
-        estimated = fit.problem.terms[self.term].block.rho is None
-        x = np.delete(fit.x, fit.layout.blocks[self.term].stop - 1) if estimated else fit.x
+        fit, x, step = self.fit, self._without_rho, 1e-5
         ends = max(self.value - step, 0.0), min(self.value + step, 1.0)
         with engine_context():
             low, high = (make_objective(hold_rho(fit.problem, self.term, rho)).evaluate(x).value for rho in ends)
@@ -117,6 +122,71 @@ class SourceStrength:
     def nll_score_logit(self) -> float:
         """The same slope in logit(rho), which hides a steep slope near a boundary."""
         return self.nll_score_rho * self.value * (1 - self.value)
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        method: str = "profile",
+        parm: str = "rho",
+        nsim: int = 500,
+        seed: int | None = None,
+    ) -> tuple[float, float]:
+        """A confidence interval for rho, which may reach 0 or 1, or for one of the source's `parameters`.
+
+        Parameters
+        ----------
+        alpha, method, nsim, seed
+            As for the fit's `conf_int`.
+        parm
+            "rho", or another name such as "kappa" or "range".
+
+        Returns
+        -------
+        lower, upper
+        """
+        fit, names = self.fit, list(self.parameters)
+        if parm in names:
+            quantity = source_parameters(fit, self.term, derived=True).pick([names.index(parm)])
+        elif parm != "rho":
+            raise JsdmError(f"This term has no {parm!r}. {suggestion(parm, ['rho', *names])}")
+        elif self.status == "fixed":
+            raise JsdmError(f"Rho was fixed at {self.value:g}, so it has no interval. Write rho=None to estimate it.")
+        else:
+            quantity = estimated_rho(fit, self.term)
+        _, lower, upper = intervals(fit, [quantity], method, alpha, nsim, seed).iloc[0]
+        return lower, upper
+
+    def profile(self, rho: Any = None) -> pd.DataFrame:
+        """The profile log-likelihood of rho, less any penalty.
+
+        Parameters
+        ----------
+        rho
+            The values to try. By default they run from 0 to 1, closer together near both, and include the estimate.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With `rho` and `loglik`.
+        """
+        default = np.append(np.sin(np.linspace(0, np.pi / 2, 31)) ** 2, self.value)
+        grid = np.unique(np.asarray(default if rho is None else rho, float))
+        if not ((grid >= 0) & (grid <= 1)).all():
+            raise JsdmError("Each value of rho must lie between 0 and 1.")
+        fit, loglik = self.fit, np.empty(len(grid))
+        for outwards in (np.flatnonzero(grid < self.value)[::-1], np.flatnonzero(grid >= self.value)):
+            x = self._without_rho
+            for i in outwards:
+                with engine_context():
+                    objective = make_objective(hold_rho(fit.problem, self.term, float(grid[i])))
+                    point = finish(Search(objective, off_boundaries(objective.layout, x, 0.03)), fit.control).point
+                x, loglik[i] = point.x, -point.value
+        return pd.DataFrame({"rho": grid, "loglik": loglik})
+
+    @property
+    def _without_rho(self) -> Array:
+        fit = self.fit
+        return np.delete(fit.x, fit.layout.blocks[self.term].stop - 1) if self.status == "estimated" else fit.x
 
 
 def hold_rho(problem: Problem, number: int, rho: float) -> Problem:

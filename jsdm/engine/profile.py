@@ -1,0 +1,148 @@
+"""The profile of the objective along any smooth function of the parameters.
+
+The function is not held exactly but tied to a target by a spring. Wherever such a fit ends, it is the best fit with
+that value of the function, so it lies on the profile, and the spring's pull is the profile's slope there.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.estimate import Control, finish
+from jsdm.engine.layout import Layout
+from jsdm.engine.objective import TIGHT, Objective, Point
+from jsdm.engine.search import Search
+
+_STIFFNESS = 10.0  # of the spring, relative to the profile's own curvature
+_TOLERANCE = 1e-5  # of each fit, in log-likelihood
+_CLOSE = 0.02  # in standard errors; a last Newton step covers the rest
+_EDGE = 0.003  # this close to a limit counts as on it
+
+
+class Measure(NamedTuple):
+    """A function of x with its gradient, on a scale where it lies between two limits, which may be infinite."""
+
+    value: Callable[[Array], float]
+    gradient: Callable[[Array], Array]
+    limits: tuple[float, float]
+
+
+class Knot(NamedTuple):
+    """A point on a profile: the measure, how far the objective has risen, and its slope in the measure."""
+
+    position: float
+    rise: float
+    slope: float
+    point: Point
+
+
+def off_boundaries(layout: Layout, x: Array, margin: float) -> Array:
+    """Move variances off 0, and rho off 0 and 1: these are stationary points, which a search would never leave."""
+    group = layout.group + 1
+    x = np.where(layout.vanishing & (x == 0), 1e-30 * layout.typical, x)
+    length = np.sqrt(np.bincount(group, (x / layout.typical) ** 2))[group]
+    short = layout.vanishing & (length < margin)
+    x[short] *= margin / length[short]
+    for term, at in zip(layout.problem.terms, layout.blocks):
+        if term.block.rho is None:
+            quarters, angle = divmod(x[at.stop - 1], np.pi / 2)
+            x[at.stop - 1] = quarters * np.pi / 2 + np.clip(angle, margin, np.pi / 2 - margin)
+    return x
+
+
+class Tethered(Objective):
+    """An objective plus ``stiffness (measure - target)^2 / 2``."""
+
+    def __init__(self, free: Objective, measure: Measure, target: float, stiffness: float) -> None:
+        super().__init__(free.table)
+        self.free, self.measure, self.target, self.stiffness = free, measure, target, stiffness
+
+    def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
+        return self.free.loglik(x, state, tolerance)
+
+    def curvature(self, point: Point) -> Any:
+        return self.free.curvature(point)
+
+    def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
+        point, gap = self.free.evaluate(x, near, tolerance), self.measure.value(x) - self.target
+        gradient = point.gradient + self.stiffness * gap * self.measure.gradient(x)
+        value = point.value + 0.5 * self.stiffness * gap**2
+        return Point(x, value if np.isfinite(value + gradient.sum()) else np.inf, gradient, point.state)
+
+    def metric(self, point: Point) -> Callable[[Array], Array]:
+        """The free objective's preconditioner, with the spring added by the Sherman-Morrison formula."""
+        normal = self.measure.gradient(point.x)
+        pull = self.stiffness * (self.measure.value(point.x) - self.target)
+        solve = self.free.metric(point._replace(gradient=point.gradient - pull * normal))
+        along = solve(normal)
+        weight = 1 / (1 / self.stiffness + normal @ along)
+        return lambda gradient: solve(gradient) - weight * (along @ gradient) * along
+
+
+class Profile:
+    """The least value of an objective at each value of a measure.
+
+    Attributes
+    ----------
+    lowest
+        The least rise seen so far. It is negative if the profile has come upon a better optimum.
+    """
+
+    def __init__(self, objective: Objective, optimum: Point, measure: Measure, control: Control) -> None:
+        self.objective, self.measure = objective, measure
+        self.control = replace(control, tolerance=max(control.tolerance, _TOLERANCE))
+        self.centre, self.lowest = Knot(measure.value(optimum.x), 0.0, 0.0, optimum), 0.0
+        normal = measure.gradient(off_boundaries(objective.layout, optimum.x, 0.03))
+        self.spread = float(np.sqrt(normal @ objective.metric(optimum)(normal)))
+
+    def fit(self, target: float, stiffness: float, near: Knot) -> Knot:
+        """The point of the profile at which a spring from `target` comes to rest."""
+        tethered = Tethered(self.objective, self.measure, target, stiffness)
+        start = off_boundaries(self.objective.layout, near.point.x, 0.03)
+        point = finish(Search(tethered, start, near.point), self.control).point
+        position = self.measure.value(point.x)
+        rise = point.value - 0.5 * stiffness * (position - target) ** 2 - self.centre.point.value
+        self.lowest = min(self.lowest, rise)
+        return Knot(position, rise, stiffness * (target - position), point)
+
+    def end(self, side: int, height: float) -> float:
+        """Where ``sqrt(2 rise)`` reaches `height`, below (-1) or above (1) the estimate; the limit if it never does.
+
+        That root is nearly linear in the distance from the estimate, so Newton's method on it needs two or three fits.
+        """
+        origin, limit = self.centre.position, self.measure.limits[side > 0]
+        room = side * (limit - origin)
+        if not self.spread > 0:
+            return origin
+        near, inner, outer, stiffness = self.centre, 0.0, np.inf, 0.0
+        aim, rate = height * self.spread, 1 / self.spread
+        for _ in range(40):
+            if inner > room - _EDGE:
+                return limit
+            if aim < room:
+                # The spring must be stretched to hold the fit at `aim`, but its far end must stay within the limit.
+                stiffness = max(_STIFFNESS * max(rate, height / aim) ** 2, height * rate / (room - aim))
+                target = aim + height * rate / stiffness
+            else:
+                target, stiffness = room, _STIFFNESS * max(stiffness, (height / room) ** 2)
+            knot = self.fit(origin + side * target, stiffness, near)
+            if not np.isfinite(knot.rise):
+                return np.nan
+            reached, root = side * (knot.position - origin), np.sqrt(2 * max(knot.rise, 1e-12))
+            rate = max(side * knot.slope / root, 1e-12 / self.spread)
+            aim = reached + (height - root) / rate
+            if abs(height - root) < _CLOSE and abs(aim - reached) < _CLOSE * reached:
+                return origin + side * min(aim, room)
+            if root < height:
+                near, inner = knot, max(inner, reached)
+            else:
+                near, outer = knot if root < 1.5 * height else near, min(outer, reached)
+            if outer - inner < 1e-3 * inner:
+                break
+            if not inner < aim < min(outer, 4 * max(inner, target)):
+                aim = 0.5 * (inner + outer) if np.isfinite(outer) else 4 * max(inner, target)
+                rate = height / aim
+        return origin + side * min(outer, room)
