@@ -60,6 +60,8 @@ class Parameter:
         Whether it is in the units of the linear predictor.
     bounds
         The range of `value`, which intervals respect.
+    cumulative
+        Whether users see `value` added to what they see of the family's previous parameter, as for ordered cutpoints.
     """
 
     name: str
@@ -69,6 +71,7 @@ class Parameter:
     limit: str = ""
     has_units: bool = False
     bounds: tuple[float, float] = (0.0, np.inf)
+    cumulative: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,10 +146,12 @@ class Family(ABC):
         growth = np.exp(eta + 0.5 * variance)
         if type(self).mean is Family.mean:
             return growth
-        # With exp(eta) moved into the normal weight, what is left varies slowly.
-        return growth * normal_average(
-            lambda value: self.mean(size, value, phi) / np.exp(value), eta + variance, variance
-        )
+
+        def bounded(value: Array) -> Array:
+            return self.mean(size, value, phi) / (1 + np.exp(value))
+
+        # Multiplying a normal density by exp(eta) only shifts and scales it.
+        return normal_average(bounded, eta, variance) + growth * normal_average(bounded, eta + variance, variance)
 
     @abstractmethod
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
@@ -168,3 +173,13 @@ class Family(ABC):
 def is_count(y: Array) -> Array:
     """Whether each value is a whole number, zero or more."""
     return (y >= 0) & (y == np.floor(y))
+
+
+def square(t: Array) -> Array:
+    """A positive quantity whose limit of zero is the ordinary point t = 0."""
+    return t * t + 1e-10
+
+
+def inverse_square(t: Array) -> Array:
+    """A positive quantity whose limit of infinity is the ordinary point t = 0."""
+    return 1 / square(t)

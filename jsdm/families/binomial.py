@@ -1,12 +1,13 @@
 """The binomial distribution, with logit, probit and complementary log-log links."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
+from jsdm.families.algebra import add, times
 from jsdm.families.base import Expansion, Family, Phi, is_count
 
 
@@ -17,7 +18,7 @@ class Binomial(Family):
     bernoulli: bool = False
 
     name = "binomial"
-    links = ("logit", "probit", "cloglog")
+    links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog")
     support = "0 or 1, or whole numbers of successes and failures in cbind(successes, failures)"
     has_zeros = True
     has_trials = True
@@ -76,7 +77,7 @@ def _logit(y: Array, size: Any, eta: Array) -> Expansion:
 def _probit(y: Array, size: Any, eta: Array) -> Expansion:
     if _single(size):
         return _normal_tail(2 * y - 1, eta)
-    return _mix(y, _normal_tail(1.0, eta), size - y, _normal_tail(-1.0, eta))
+    return add(times(y, _normal_tail(1.0, eta)), times(size - y, _normal_tail(-1.0, eta)))
 
 
 def _normal_tail(sign: Any, eta: Array) -> Expansion:
@@ -96,11 +97,4 @@ def _cloglog(y: Array, size: Any, eta: Array) -> Expansion:
     success = Expansion(
         np.log(probability), score, weight, lambda: (score * rate - weight * (rate + 2 * score - 1), [])
     )
-    return _mix(y, success, size - y, Expansion(-rate, -rate, rate, lambda: (rate, [])))
-
-
-def _mix(successes: Array, success: Expansion, failures: Array, failure: Expansion) -> Expansion:
-    logp, score, weight = (successes * a + failures * b for a, b in zip(success[:3], failure[:3]))
-    return Expansion(
-        logp, score, weight, lambda: (successes * success.higher()[0] + failures * failure.higher()[0], [])
-    )
+    return add(times(y, success), times(size - y, Expansion(-rate, -rate, rate, lambda: (rate, []))))

@@ -10,18 +10,15 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, is_count
+from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, inverse_square, is_count, square
 from jsdm.families.special import log_rising
 
 _LARGEST_MEAN = 1e15  # NumPy's Poisson sampler refuses means beyond the range of integers
 
 
-def _excess(t: Array) -> Array:
-    return t * t + 1e-10
-
-
-def _shape(t: Array) -> Array:
-    return 1 / _excess(t)
+def draw_poisson(rng: np.random.Generator, mean: Array) -> Array:
+    """A Poisson count for each mean, as a float."""
+    return np.asarray(rng.poisson(np.minimum(mean, _LARGEST_MEAN)), float)
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class Poisson(Family):
         return np.where(y < 0, 0.0, special.gammaincc(np.floor(np.maximum(y, 0)) + 1, np.exp(eta)))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return rng.poisson(np.minimum(np.exp(eta), _LARGEST_MEAN)).astype(float)
+        return draw_poisson(rng, np.exp(eta))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return np.log1p(1 / mean)
@@ -64,15 +61,15 @@ class NegativeBinomial2(Poisson):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", _shape, limit="the Poisson limit"),)
+        return (Parameter("phi", inverse_square, limit="the Poisson limit"),)
 
     def gamma_shape(self, mean: Array, phi: Phi) -> Array:
         """The shape of the gamma distribution that the Poisson mean is drawn from."""
-        return _shape(phi[0])
+        return inverse_square(phi[0])
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         (t,) = phi
-        excess = _excess(t)
+        excess = square(t)
         mean = np.exp(eta)
         ratio = excess * mean
         log_ratio = np.log1p(ratio)
@@ -88,7 +85,7 @@ class NegativeBinomial2(Poisson):
         return Expansion(y * eta - (y + 1 / excess) * log_ratio, score, weight, higher)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        shape = _shape(phi[0])
+        shape = inverse_square(phi[0])
         rising = log_rising(y, shape)
         return rising[0] - special.gammaln(y + 1), [-2 * phi[0] * shape * rising[1]]
 
@@ -103,7 +100,7 @@ class NegativeBinomial2(Poisson):
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
         mean = np.exp(eta)
         shape = self.gamma_shape(mean, phi)
-        return rng.poisson(np.minimum(rng.gamma(shape, mean / shape), _LARGEST_MEAN)).astype(float)
+        return draw_poisson(rng, rng.gamma(shape, mean / shape))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return np.log1p(1 / mean + 1 / self.gamma_shape(mean, phi))
@@ -117,14 +114,14 @@ class NegativeBinomial1(NegativeBinomial2):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", _excess, limit="the Poisson limit"),)
+        return (Parameter("phi", square, limit="the Poisson limit"),)
 
     def gamma_shape(self, mean: Array, phi: Phi) -> Array:
-        return mean / _excess(phi[0])
+        return mean / square(phi[0])
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         (t,) = phi
-        excess = _excess(t)
+        excess = square(t)
         mean = np.exp(eta)
         log_ratio = np.log1p(excess)
         damped = mean * (log_ratio / excess)

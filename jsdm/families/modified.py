@@ -1,0 +1,31 @@
+"""What families that alter another's zeros have in common."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from jsdm.arrays import Array
+from jsdm.families.base import Family, Parameter, Phi
+
+
+@dataclass(frozen=True)
+class Modified(Family):
+    """A family that follows `base` except in what it says of zeros."""
+
+    base: ClassVar[Family]
+    links = ("log",)
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.base.parameters
+
+    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+        return self.base.constant(y, size, phi)
+
+    def start(self, y: Array, size: Any) -> Array:
+        return self.base.start(y, size)
+
+    def start_parameters(self, spread: Array) -> list[Any]:
+        return self.base.start_parameters(spread)
+
+    def link_residual(self, mean: Array, phi: Phi) -> Any:
+        return self.base.link_residual(mean, phi)

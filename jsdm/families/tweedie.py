@@ -1,0 +1,130 @@
+"""The Tweedie distribution with a power between 1 and 2: a Poisson number of gamma amounts."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from jsdm.arrays import Array
+from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
+from jsdm.families.counts import draw_poisson
+
+_LOWEST, _HIGHEST = 1.01, 1.999  # towards 1, the likelihood of rounded data grows without bound
+_BAND = 8  # cells whose series peak within this many standard deviations of each other share their terms
+
+
+def _power(t: Array) -> Array:
+    return _HIGHEST - (_HIGHEST - _LOWEST) * np.sin(t) ** 2
+
+
+def _power_slope(t: Array) -> Array:
+    return (_LOWEST - _HIGHEST) * np.sin(2 * t)
+
+
+@dataclass(frozen=True)
+class Tweedie(Family):
+    """Mean ``mu = exp(eta)`` and variance ``phi mu^power``; `typical` holds each trait's mean, for the start."""
+
+    typical: Any = field(default=1.0, compare=False)
+
+    name = "tweedie"
+    links = ("log",)
+    support = "numbers from 0"
+    has_zeros = True
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        power = Parameter("power", _power, shared=True, dispersion=False, limit="the gamma limit", bounds=(1.0, 2.0))
+        return Parameter("phi", np.exp), power
+
+    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
+        return [replace(self, typical=y.mean(axis=1))] * len(y)
+
+    def valid(self, y: Array, size: Any) -> Array:
+        return y >= 0
+
+    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+        power = _power(phi[1])
+        down, up = power - 1, 2 - power
+        seen, expected = y * np.exp(-down * eta - phi[0]), np.exp(up * eta - phi[0])
+        falling, rising = seen / down, expected / up
+        logp, score, weight = -falling - rising, seen - expected, down * seen + up * expected
+
+        def higher() -> tuple[Any, list[Derivatives]]:
+            in_power = falling / down - rising / up - eta * logp, -eta * score, score - eta * weight
+            chain = _power_slope(phi[1])
+            found = [Derivatives(-logp, -score, -weight), Derivatives(*(chain * part for part in in_power))]
+            return up * up * expected - down * down * seen, found
+
+        return Expansion(logp, score, weight, higher)
+
+    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+        y, log_phi, angle = np.broadcast_arrays(y, *phi)
+        out, positive = np.zeros((3, *y.shape)), y > 0
+        for t in np.unique(angle):
+            cells = positive & (angle == t)
+            value, in_phi, in_power = _series(np.log(y[cells]), log_phi[cells], float(_power(t)))
+            out[:, cells] = value, in_phi, in_power * _power_slope(t)
+        return out[0], [out[1], out[2]]
+
+    def start(self, y: Array, size: Any) -> Array:
+        mean = y.mean(axis=-1, keepdims=True)
+        return np.log(y + 0.15 * np.where(mean > 0, mean, 1.0))
+
+    def start_parameters(self, spread: Array) -> list[Any]:
+        return [np.log(2 * spread**2 * np.sqrt(self.typical)), np.pi / 4]
+
+    def _compound(self, eta: Array, phi: Phi) -> tuple[Array, Array, Array]:
+        """The expected number of amounts, and the shape and scale of each."""
+        power = _power(phi[1])
+        down, up = power - 1, 2 - power
+        return np.exp(up * eta - phi[0]) / up, up / down, down * np.exp(down * eta + phi[0])
+
+    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+        rate, shape, scale = self._compound(eta, phi)
+        limit, sd = np.maximum(y, 0) / scale, np.sqrt(rate)
+        first = np.maximum(np.floor(rate - 7 * sd), 1)
+        stride = np.maximum(np.floor(np.sqrt(first / (1 + shape)) / 1.2), 1)
+        total = np.exp(-rate)
+        for step in range(int(np.nanmax((rate + 7 * sd + 10 - first) / stride, initial=0))):
+            count = first + step * stride
+            chance = stride * np.exp(special.xlogy(count, rate) - rate - special.gammaln(count + 1))
+            total = total + chance * special.gammainc(count * shape, limit)
+        return (y >= 0) * np.minimum(total, 1)
+
+    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+        rate, shape, scale = self._compound(eta, phi)
+        return rng.gamma(draw_poisson(rng, rate) * shape, scale)
+
+    def link_residual(self, mean: Array, phi: Phi) -> Any:
+        return np.log1p(np.exp(phi[0]) * mean ** (_power(phi[1]) - 2))
+
+
+def _series(log_y: Array, log_phi: Array, power: float) -> tuple[Array, Array, Array]:
+    """The part of the log-density that is free of the mean, with its slopes in ``log phi`` and in the power.
+
+    It sums ``exp(j z) / (j! Gamma(j shape) y)`` over the number j of amounts. As a function of
+    ``2 sqrt(j / (power - 1))`` the terms are a bell of standard deviation 1. Only those under the bell are summed, and
+    where it is wide, only every few of them: that is the trapezoid rule, whose error is then below 1e-12.
+    """
+    down, up = power - 1, 2 - power
+    shape = up / down
+    z = shape * (log_y - np.log(down)) - log_phi / down - np.log(up)
+    peak = np.fmin(2 * np.exp(0.5 * (up * log_y - log_phi)) / np.sqrt(up * down), 1e7)
+    value, count, in_shape = np.empty((3, len(z)))
+    bands = peak // _BAND
+    for band in np.unique(bands):
+        cells = np.flatnonzero(bands == band)
+        first, last = down / 4 * np.array([max(peak[cells].min() - 9, 0), peak[cells].max() + 7]) ** 2
+        stride = max(int(np.sqrt(first * down) / 1.2), 1)
+        j = np.arange(max(np.floor(first) - 1, 1), last + 3, stride)
+        terms = np.multiply.outer(j, z[cells])
+        terms -= (special.gammaln(j + 1) + special.gammaln(j * shape))[:, None]
+        top = terms.max(axis=0)
+        terms -= top
+        sums = np.array([np.ones(len(j)), j, j * special.digamma(j * shape)]) @ np.exp(terms, out=terms)
+        value[cells] = top + np.log(stride * sums[0])
+        count[cells], in_shape[cells] = sums[1:] / sums[0]
+    in_power = (in_shape + count * (np.log(down) + log_phi - log_y - up)) / down**2 + count / up
+    return value - log_y, -count / down, in_power
