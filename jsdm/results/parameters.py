@@ -38,15 +38,20 @@ def family_parameters(fit: Fitted) -> Quantity:
         for (kind, traits), several in zip(found, same)
     ]
     groups = {kind: np.flatnonzero([other == kind for other in kinds]) for kind in dict.fromkeys(kinds)}
+    previous, numbers = np.zeros(len(kinds) + 1, int), fit.problem.dispersion
+    previous[numbers[1:]] = numbers[:-1]
+    stacked = [number for number, kind in enumerate(kinds) if kind.cumulative]
 
     def value(x: Array) -> Array:
         values = np.empty(len(kinds))
         for kind, members in groups.items():
             values[members] = kind.value(x[at][members])
+        for number in stacked:
+            values[number] += values[previous[number]]
         return values
 
     lower, upper = np.reshape([kind.bounds for kind in kinds], (-1, 2)).T
-    return Quantity(pd.Index(names), value, positions(at), lower, upper, elementwise=True)
+    return Quantity(pd.Index(names), value, positions(at), lower, upper, elementwise=not stacked)
 
 
 def user_factor(block: Block, parameters: Array) -> Array:
