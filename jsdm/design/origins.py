@@ -5,18 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from jsdm.arrays import Array
+from jsdm.covariance.matrix import covariance_source, precision_source, some_levels
+from jsdm.covariance.pedigree import pedigree_source
 from jsdm.covariance.source import Source
 from jsdm.covariance.space import Matern, SpatialSource
+from jsdm.covariance.time import Autoregressive, OrnsteinUhlenbeck
 from jsdm.covariance.tree import tree_source
 from jsdm.design.expressions import Evaluator
 from jsdm.design.scope import ABSENT
-from jsdm.errors import JsdmError, listing
+from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.formula.graph import CovarianceTerm
 from jsdm.formula.syntax import Node
 from jsdm.formula.terms import SOURCE_OPTIONS
-from jsdm.inputs.labels import match_labels
+from jsdm.inputs.frames import combine
+from jsdm.inputs.labels import label_text, match_labels
+from jsdm.inputs.matrices import MAX_DENSE, LabelledMatrix, as_matrix, refuse_too_large
+from jsdm.inputs.pedigrees import Pedigree, as_pedigree
+from jsdm.inputs.times import common_step, count_steps, learn_clock
 from jsdm.inputs.trees import Tree, as_tree
 
 if TYPE_CHECKING:
@@ -57,6 +65,46 @@ class TreeOrigin(Origin):
         return tree_source(self.tree.parent, self.tree.length, _find(levels, self.tree.labels, "the tree"))
 
 
+@dataclass(frozen=True, eq=False)
+class PedigreeOrigin(Origin):
+    """Additive genetic relationships."""
+
+    pedigree: Pedigree
+    scale = "additive relationships of the pedigree, with inbreeding"
+
+    def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
+        members = _find(levels, self.pedigree.labels, "the pedigree")
+        return pedigree_source(self.pedigree.parents, *self.pedigree.variances, members)
+
+
+@dataclass(frozen=True, eq=False)
+class CovarianceOrigin(Origin):
+    """A matrix that is K."""
+
+    matrix: LabelledMatrix
+    scale = "the matrix as given"
+
+    def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
+        refuse_too_large(len(levels), self.matrix.name)
+        rows = _find(levels, self.matrix.labels, self.matrix.name)
+        return covariance_source(self.matrix.among(rows), self.matrix.name)
+
+
+class PrecisionOrigin(Origin):
+    """A matrix that is the inverse of K, over the levels and perhaps their ancestors."""
+
+    scale = "the inverse of the matrix as given"
+
+    def __init__(self, matrix: LabelledMatrix) -> None:
+        values, self.labels = sp.csr_array(matrix.values), matrix.labels
+        if values.nnz > MAX_DENSE**2:
+            refuse_too_large(len(self.labels), matrix.name)
+        self.whole = precision_source((values + values.T) / 2, matrix.name)
+
+    def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
+        return some_levels(self.whole, _find(levels, self.labels, "Ainv"))
+
+
 class SpaceOrigin(Origin):
     """A Matern field on a mesh."""
 
@@ -82,6 +130,46 @@ class SpaceOrigin(Origin):
         return SpatialSource(Matern(self.mesh.c0.diagonal(), self.mesh.g1, 8**0.5 / spread), projection)
 
 
+class TimeOrigin(Origin):
+    """Series in time. The clock and the step come from every row of the data, with a response or not."""
+
+    def __init__(self, frame: pd.DataFrame, grouping: list[str], time: str, whole_steps: bool) -> None:
+        self.time, self.positions = time, (Node("name", time),)
+        table = frame[[name for name in dict.fromkeys([*grouping, time]) if name in frame]].dropna().drop_duplicates()
+        self.clock = learn_clock(table[time], time, whole_steps)
+        series, times = self._series(table), self.clock.read(table[time])
+        order = np.lexsort((times, series))
+        gaps = np.diff(times[order])[np.diff(series[order]) == 0]
+        # Times that differ only by rounding, such as 0.3 and 0.1 + 0.2, are one time.
+        self.tick = 1e-9 * gaps.max(initial=0)
+        if not len(gaps := gaps[gaps > self.tick]):
+            raise JsdmError(f"No series has two different times in {time!r}. Name the series right of the bar.")
+        self.step, self.typical = common_step(gaps) if whole_steps else None, float(np.median(gaps))
+        if whole_steps and self.step is None:
+            raise JsdmError(f"The gaps in {time!r} are not whole numbers of one step. Use structure='ou'.")
+        unit = self.clock.unit or f"units of {time!r}"
+        self.scale = f"exp(-rate gap) within each series, for gaps in {unit}"
+        if self.step:
+            self.scale = f"phi^steps within each series, for steps of {self.step:.6g} in {unit}"
+
+    def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
+        series, times = self._series(levels), self.clock.read(levels[self.time])
+        if self.step is None:
+            distinct, which = np.unique(times, return_inverse=True)
+            first = np.maximum.accumulate(np.arange(len(distinct)) * (np.diff(distinct, prepend=-np.inf) > self.tick))
+            return OrnsteinUhlenbeck(series, distinct[first][which], self.typical)
+        if np.isnan(steps := count_steps(times, series, self.step)).any():
+            raise JsdmError(
+                f"{listing(levels[self.time][np.isnan(steps)], 3)} in {self.time!r} falls between the steps of the "
+                f"fit, whose correlation is {self.scale}. For times in between, fit with structure='ou'."
+            )
+        return Autoregressive(series, steps, self.typical / self.step)
+
+    def _series(self, levels: pd.DataFrame) -> Array:
+        names = [name for name in levels.columns if name != self.time]
+        return combine([pd.factorize(levels[name].map(label_text))[0] for name in names], len(levels))[0]
+
+
 def find_origin(term: CovarianceTerm, frame: pd.DataFrame, evaluate: Evaluator) -> Origin:
     """The origin that a term names."""
     if not term.source:
@@ -93,9 +181,25 @@ def find_origin(term: CovarianceTerm, frame: pd.DataFrame, evaluate: Evaluator) 
         if kind == "mesh" and not isinstance(value, Mesh):
             raise term.node.error(f"mesh must come from jsdm.make_mesh, not be a {type(value).__name__}.")
         return SpaceOrigin(value if kind == "mesh" else make_mesh(frame, value))
+    if term.source == "temporal":
+        if not isinstance(value, str) or value not in frame.columns:
+            raise term.node.error(f"time must name a column of the data. {suggestion(value, frame.columns)}")
+        return TimeOrigin(frame, [node.text for node in term.grouping], value, _structure(term, evaluate) == "ar1")
     if len(term.grouping) > 1:
         raise term.grouping[1].error(f"{term.keyword}() matches one column to the labels of its {kind}.")
-    return TreeOrigin(as_tree(value))
+    if kind == "tree":
+        return TreeOrigin(as_tree(value))
+    if kind == "pedigree":
+        return PedigreeOrigin(as_pedigree(value))
+    return (PrecisionOrigin if kind == "Ainv" else CovarianceOrigin)(as_matrix(value, kind))
+
+
+def _structure(term: CovarianceTerm, evaluate: Evaluator) -> str:
+    node = dict(term.options).get("structure")
+    structure = "ar1" if node is None else str(evaluate.setting(node)).lower()
+    if structure not in ("ar1", "ou"):
+        raise (node or term.node).error("structure must be 'ar1' or 'ou'.")
+    return structure
 
 
 def given_object(term: CovarianceTerm, frame: pd.DataFrame, evaluate: Evaluator) -> tuple[str, Any]:
