@@ -12,7 +12,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.formula.syntax import Node
-from jsdm.inputs.frames import Column, codes_of, combine
+from jsdm.inputs.frames import Column, codes_of, combine, without_unused
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +101,4 @@ def arrange(columns: dict[str, Column], trait: Array, used: Array, placeable: Ar
 
 def take_used(column: Column, positions: Array) -> Column:
     """Some values of a column, without the categories that no longer occur."""
-    column = column[positions]
-    if (
-        isinstance(column, pd.Categorical)
-        and not np.bincount(column.codes + 1, minlength=len(column.categories) + 1)[1:].all()
-    ):
-        return column.remove_unused_categories()
-    return column
+    return without_unused(column[positions])

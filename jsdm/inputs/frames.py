@@ -8,23 +8,21 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
+from jsdm.inputs.labels import label_text
 
 Column = Any
 """A NumPy array of numbers (NaN where missing), or a `pandas.Categorical` with no unused categories."""
+DATES = ("date", "datetime", "datetime64")
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
     """A pandas table with text column names, which shares the caller's values and never changes them."""
-    if type(data).__module__.startswith("polars") and hasattr(data, "to_dict"):
-        data = {name: series.to_numpy() for name, series in data.to_dict().items()}
-    if isinstance(data, Mapping):
-        data = pd.DataFrame(data)
     if not isinstance(data, pd.DataFrame):
-        raise JsdmError(
-            f"The {what} must be a table with named columns, not {type(data).__name__}. See jsdm.read_table."
-        )
-    if not all(isinstance(name, str) for name in data.columns):
-        data = data.rename(columns=str)
+        data = _to_pandas(data, what)
+    if data.columns.nlevels > 1:
+        raise JsdmError(f"The {what} has {data.columns.nlevels} rows of column names. Give each column one name.")
+    if not all(isinstance(name, str) for name in data.columns.tolist()):
+        data = data.set_axis([label_text(name) for name in data.columns], axis=1)
     if not data.columns.is_unique:
         raise JsdmError(
             f"The {what} has two columns named {listing(data.columns[data.columns.duplicated()])}. Rename one."
@@ -32,21 +30,64 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
     return data
 
 
+def _to_pandas(data: Any, what: str) -> pd.DataFrame:
+    if type(data).__module__.startswith("polars") and hasattr(data, "lazy"):
+        data = {series.name: _from_polars(series) for series in data.lazy().collect()}
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return pd.DataFrame(data, columns=[f"V{j + 1}" for j in range(data.shape[1])], copy=False)
+    if not (isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names)):
+        raise JsdmError(
+            f"The {what} must be a table with named columns, not {type(data).__name__}. See jsdm.read_table."
+        )
+    try:
+        return pd.DataFrame(dict(data) if isinstance(data, Mapping) else data)
+    except (ValueError, TypeError) as error:
+        raise JsdmError(f"The columns of the {what} must each hold one value for every row: {error}.") from None
+
+
+def _from_polars(series: Any) -> Any:
+    """Polars' own conversion needs pyarrow."""
+    kind = type(series.dtype).__name__
+    if kind == "Enum":
+        return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list(), ordered=True)
+    return pd.Categorical(series.to_numpy()) if kind == "Categorical" else series.to_numpy()
+
+
+def labelled(table: pd.DataFrame) -> bool:
+    """Whether a table's index holds labels, as opposed to the row numbers that pandas gives by default."""
+    return table.index.name is not None or table.index.dtype.kind not in "iu"
+
+
 def as_column(series: pd.Series) -> Column:
     """Numbers stay numbers; everything else, booleans included, becomes categories, sorted unless already ordered."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        values = series.array
-        used = np.bincount(values.codes + 1, minlength=len(dtype.categories) + 1)[1:].all()
-        return values if used else values.remove_unused_categories()
-    if dtype.kind in "iu" and not series.hasnans:
+        return without_unused(series.array)
+    if dtype.kind in "iu" and (isinstance(dtype, np.dtype) or not series.hasnans):
         return series.to_numpy(np.int64)
     if dtype.kind in "iuf":
+        return series.to_numpy(float) if isinstance(dtype, np.dtype) else series.to_numpy(float, na_value=np.nan)
+    held = pd.api.types.infer_dtype(series) if dtype == np.dtype(object) else ""
+    if held in ("floating", "integer", "mixed-integer-float", "decimal", "empty"):
         return series.to_numpy(float, na_value=np.nan)
-    if dtype == np.dtype(object) and pd.api.types.infer_dtype(series) in ("floating", "integer", "mixed-integer-float"):
-        return pd.to_numeric(series).to_numpy(float, na_value=np.nan)
+    if dtype.kind == "c" or (held.startswith("mixed") and not all(map(pd.api.types.is_hashable, series))):
+        raise JsdmError(f"Column {series.name!r} must hold one real number or one label in each cell.")
+    if held.startswith("mixed"):  # The number 7 and the text "7" are one label.
+        series = series.map(label_text, na_action="ignore")
     codes, labels = pd.factorize(series, sort=True)
-    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(labels), validate=False)
+    column = pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(labels), validate=False)
+    # Blank text sorts first, and is a gap.
+    while len(column.categories) and isinstance(first := column.categories[0], str) and not first.strip():
+        column = column.remove_categories([first])
+    return column
+
+
+def without_unused(column: Column) -> Column:
+    """A column without the categories that do not occur in it."""
+    if not isinstance(column, pd.Categorical):
+        return column
+    used = np.bincount(column.codes + 1, minlength=len(column.categories) + 1)[1:].all()
+    return column if used else column.remove_unused_categories()
 
 
 def codes_of(column: Column) -> tuple[Array, pd.Index]:
@@ -73,10 +114,15 @@ def combine(codes: list[Array], length: int) -> tuple[Array, Array]:
 
 
 def as_numbers(column: Column, name: str) -> Array:
-    """A column as floats. Booleans count as 0 and 1, and ordered categories as their ranks from 0."""
+    """A column as floats. Booleans are 0 and 1, dates are days since 1970, and ordered categories ranks from 0."""
     if not isinstance(column, pd.Categorical):
         return np.asarray(column, float)
-    numbers = np.asarray(pd.to_numeric(column.categories.to_numpy(object), errors="coerce"), float)
+    labels = column.categories
+    if labels.inferred_type in DATES:
+        labels = pd.to_datetime(labels, utc=True) - pd.Timestamp(0, tz="UTC")
+    if labels.dtype.kind == "m":
+        labels = labels / pd.Timedelta(days=1)
+    numbers = np.asarray(pd.to_numeric(labels.to_numpy(object), errors="coerce"), float)
     if np.isnan(numbers).any():
         if not column.ordered:
             raise JsdmError(

@@ -2,12 +2,20 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.errors import JsdmError
+from jsdm.errors import JsdmError, listing
+
+_IDENTIFIER = re.compile(
+    r"(sub)?(site|plot|quadrat|relev[eé]|station|sample|transect|trap|id|code)s?[ ._]?(id|no|nr|number|name|code)?"
+    r"|.*[ ._](id|code)",
+    re.IGNORECASE,
+)
+_PADDED = re.compile(r"(\0)0*(\d+)(?:\.0)?(?![^\0])")
 
 
 def label_text(label: object) -> str:
@@ -20,11 +28,16 @@ def is_total(label: object) -> bool:
     return re.fullmatch(r"(grand )?totals?:?|sum:?|summe|gesamt", str(label), re.IGNORECASE) is not None
 
 
+def is_identifier(name: str) -> bool:
+    """Whether a column's name says that it holds labels, even if those are numbers."""
+    return _IDENTIFIER.fullmatch(name) is not None
+
+
 def match_labels(wanted: Iterable[object], available: Iterable[object], what: str, where: str) -> Array:
     """The position of each wanted label among the available ones.
 
-    Labels match exactly or, failing that and if the match is unique, without regard to letter case or to spaces,
-    dots and underscores. `what` and `where` name the two sides in errors.
+    Labels match exactly or, failing that and if the match is unique, without regard to letter case, to spaces,
+    dots and underscores, or to a number's leading zeros. `what` and `where` name the two sides in errors.
     """
     names, known = [label_text(label) for label in wanted], [label_text(label) for label in available]
     exact = dict(zip(known, range(len(known))))
@@ -34,15 +47,22 @@ def match_labels(wanted: Iterable[object], available: Iterable[object], what: st
     found = np.array([exact.get(name, -1) for name in names], int)
     if (found >= 0).all():
         return found
-    loose: dict[str, int] = {}
-    for i, label in enumerate(known):
-        loose[_fold(label)] = -1 if _fold(label) in loose else i
-    for i in np.flatnonzero(found < 0).tolist():
-        found[i] = loose.get(_fold(names[i]), -1)
+    loose: dict[str, list[int]] = {}
+    for i, key in enumerate(fold_labels(known)):
+        loose.setdefault(key, []).append(i)
+    rest = np.flatnonzero(found < 0).tolist()
+    for i, key in zip(rest, fold_labels(names[i] for i in rest)):
+        if len(candidates := loose.get(key, [-1])) > 1:
+            raise JsdmError(
+                f"{names[i]!r} of {what} could be any of {listing(known[j] for j in candidates)} in {where}. "
+                "Spell it exactly."
+            )
+        found[i] = candidates[0]
     if (found < 0).any():
-        missing = [names[i] for i in np.flatnonzero(found < 0)]
+        missing = list(dict.fromkeys(names[i] for i in np.flatnonzero(found < 0)))
         shown = ", ".join(_with_nearest(name, known) for name in missing[:6]) + (", ..." if len(missing) > 6 else "")
-        raise JsdmError(f"{len(missing)} of {what} not in {where}: {shown}. Correct the labels, or leave them out.")
+        count = f"{len(missing)} of {what} {'is' if len(missing) == 1 else 'are'}"
+        raise JsdmError(f"{count} not in {where}: {shown}. Correct the labels, or leave them out.")
     first: dict[int, str] = {}
     for name, position in zip(names, found.tolist()):
         if first.setdefault(position, name) != name:
@@ -52,8 +72,12 @@ def match_labels(wanted: Iterable[object], available: Iterable[object], what: st
     return found
 
 
-def _fold(label: str) -> str:
-    return re.sub(r"[\s._]+", " ", label).strip().casefold()
+def fold_labels(labels: Iterable[object]) -> list[str]:
+    """Labels without what varies between spellings of one label: case, separators and a whole number's padding."""
+    text = "\0".join(label_text(label).replace("\0", "") for label in labels)
+    text = unicodedata.normalize("NFKC", text).casefold()
+    text = _PADDED.sub(r"\1\2", "\0" + text).replace(".", " ").replace("_", " ")
+    return [" ".join(label.split()) for label in text.split("\0")[1:]]
 
 
 def _with_nearest(name: str, known: list[str]) -> str:

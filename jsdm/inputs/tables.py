@@ -115,6 +115,8 @@ def _find_header(sheet: Sheet, filled: Array, rows: Array) -> int:
     used = np.flatnonzero(filled[rows].any(axis=0))
     counts = filled[rows].sum(axis=1)
     wide = filled[np.ix_(rows, used[1:])].all(axis=1) | (counts > max(2, len(used) / 2))
+    if sheet.separator != "," and len(rows) > 2 and 1 < counts[0] == sheet.fields[rows[0]]:
+        wide[0] |= (sheet.fields[rows[1:]] == counts[0] + 1).all() and any(map(is_number, sheet.cells[rows[1]]))
     remark = np.array([re.match("# |sep=", text) is not None for text in sheet.cells[rows, 0].tolist()])
     found = int((wide & ~remark).argmax())
     # Below a row that could be a header with gaps, only names over numbers mark the real one.

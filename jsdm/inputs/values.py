@@ -11,11 +11,11 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
+from jsdm.inputs.labels import is_identifier
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".", "-", "\N{EN DASH}", "\N{EM DASH}")
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
 _TRUTH = {"true": True, "false": False}
-_IDENTIFIER = re.compile(r"site|plot|quadrat|station|sample|transect|code|id$", re.IGNORECASE)
 
 
 def _numbers(point: str, thousands: str) -> re.Pattern[str]:
@@ -67,7 +67,7 @@ def read_columns(
             mark = decimal or ("" if name in categorical else _decimal_mark(name, column, evident, separator))
             numbers = _parse(column.digits, mark or column.marks[0])
             # Plots 1.1 and 1.10 are two plots.
-            labelling = position == 0 or name in categorical or _IDENTIFIER.search(name)
+            labelling = position == 0 or name in categorical or is_identifier(name)
             if labelling and len(np.unique(numbers)) < len(numbers) and re.search(r"[.,]\d*[1-9]0+\n", column.digits):
                 numbers = None
         result[name] = _labels(column) if numbers is None else _expand(numbers, column.codes)

@@ -1,0 +1,223 @@
+"""From a community table and a table of sites to one table, joined by label and never by position."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jsdm.errors import JsdmError, listing, suggestion, warn
+from jsdm.inputs.frames import as_column, as_frame, as_numbers, labelled
+from jsdm.inputs.labels import fold_labels, is_identifier, is_total, label_text, match_labels
+
+_SPECIES = re.compile(r"#?(species|sp|spp|taxon|taxa|otu|asv)( ?(id|name|code))?")
+
+
+def to_long(
+    community: Any,
+    environment: Any = None,
+    *,
+    site: str | Sequence[str] | None = None,
+    trait: str = "trait",
+    value: str = "value",
+    species_in_rows: bool | None = None,
+    fill: float | None = None,
+) -> pd.DataFrame:
+    """Make a long table, with one row for each site and species, and join the sites' environment to it.
+
+    Parameters
+    ----------
+    community
+        A table of sites by species, or a long list of records with the columns named by `trait` and `value`.
+    environment
+        A table with one row for each site. It is joined by label; its order does not matter.
+    site
+        The column that labels the sites, or several, such as a plot and a year. By default it is the column that
+        the two tables share, or else a labelled index or the first column.
+    trait, value
+        The columns for the species' names and for the responses.
+    species_in_rows
+        Whether `community` is species by sites. By default it is if its column names are the environment's sites,
+        or if its first column is called something like ``species``, ``taxon`` or ``OTU``.
+    fill
+        The value for blank cells, and for pairs of site and species that a list of records leaves out: 0 where only
+        presences were written down. By default they are missing.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The site's labels, `trait`, `value` and then the other columns.
+    """
+    table = as_frame(community, "community table")
+    sites = None if environment is None else as_frame(environment, "environment")
+    keys = [site] if isinstance(site, str) else list(site or ())
+    if trait in table.columns and value in table.columns:
+        table, keys = _with_labels(table, sites, keys, "community table", (trait, value))
+        long = table if fill is None else _complete(table, sites, keys, trait, value, fill)
+    else:
+        table, keys = sites_in_rows(table, sites, keys, species_in_rows)
+        _site_labels(table, keys, "community table")  # so that a gap is reported by its row in this table
+        long = _stack(table, keys, trait, value, fill)
+    return long if sites is None else join(long, sites, keys)
+
+
+def sites_in_rows(
+    table: pd.DataFrame, sites: pd.DataFrame | None, keys: list[str], species_in_rows: bool | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """A community table with a row for each site, and the columns that label those."""
+    if table.empty:
+        raise JsdmError("The community table is empty. Check the file, and any filter applied to it.")
+    if species_in_rows is None:
+        species_in_rows = not set(keys) & set(table.columns) and _has_species_in_rows(table, sites, keys)
+    if not species_in_rows:
+        return _with_labels(table, sites, keys, "community table")
+    species, cells = (table.index, table) if labelled(table) else (table.iloc[:, 0], table.iloc[:, 1:])
+    if species.hasnans or len(keys) > 1:
+        raise JsdmError("With species in rows, every row needs a species' name, and site= takes a single name.")
+    names = [label_text(name) for name in species]
+    turned = as_frame(pd.DataFrame(_numbers(cells).T, columns=names), "community table, once turned,")
+    key = keys[0] if keys else "site" if sites is None else _with_labels(sites, None, [], "environment")[1][0]
+    return _with_column(turned, key, cells.columns), [key]
+
+
+def join(table: pd.DataFrame, sites: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A table with the columns of `sites` added, row by row, where the labels in its `keys` match."""
+    table, keys = _with_labels(table, sites, keys, "data")
+    shared = [key for key in keys if key in sites.columns or key in sites.index.names]
+    sites, own = _with_labels(sites, table[keys], shared, "environment")
+    if len(own) != len(shared or keys):
+        raise JsdmError(f"The environment has none of the columns {listing(keys)}. Name its labels alike.")
+    if both := [name for name in sites.columns if name in table.columns and name not in own]:
+        raise JsdmError(f"Both tables have the columns {listing(both)}. Drop or rename them, or name them in site=.")
+    codes, labels = _site_labels(table, shared or keys, "data")
+    known, available = _site_labels(sites, own, "environment")
+    rows = match_labels(labels, [available[code] for code in known], "the sites", "the environment")[codes]
+    added = sites.drop(columns=own).iloc[rows].set_axis(table.index)
+    return pd.concat([table, added], axis=1)
+
+
+def _has_species_in_rows(table: pd.DataFrame, sites: pd.DataFrame | None, keys: list[str]) -> bool:
+    heading = table.index.name if labelled(table) else table.columns[0]
+    if sites is None:
+        return _SPECIES.fullmatch(fold_labels([heading])[0]) is not None
+    sites, own = _with_labels(sites, table, keys, "environment")
+    known = set(fold_labels(sites[own[0]]))
+    down = table.index if labelled(table) else table.iloc[:, 0]
+    across = set(fold_labels(table.columns))
+    if _SPECIES.fullmatch(fold_labels([heading])[0]):
+        return bool(known & across)
+    return len(known & across) > len(known.intersection(fold_labels(down))) and own[0] not in table.columns
+
+
+def _with_labels(
+    table: pd.DataFrame, other: pd.DataFrame | None, keys: list[str], what: str, skip: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table with its sites' labels in columns, and those columns."""
+    theirs = [] if other is None else [*other.columns, *filter(None, other.index.names)]
+    in_index = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
+    names = [name for name in [*in_index, *table.columns] if name not in skip]
+    common = set(fold_labels(theirs)) if theirs else set()
+    keys = keys or [name for name, key in zip(names, fold_labels(names)) if key in common] or in_index
+    if len(keys) == 1 and keys[0] not in names and labelled(table) and not in_index:
+        return _with_column(table, keys[0], table.index), keys
+    for key in keys:
+        if key not in names:
+            raise JsdmError(f"The {what} has no column {key!r} to label its sites. {suggestion(key, names)}")
+    if keys:
+        return (table.reset_index(in_index) if in_index else table), keys
+    if labelled(table):
+        return _with_labels(table, None, ["site"], what)
+    if names and (table[names[0]].dtype.kind not in "iuf" or is_identifier(names[0])):
+        return table, names[:1]
+    if len(found := [name for name in names if is_identifier(name)]) == 1:
+        return table, found
+    raise JsdmError(
+        f"It is not clear which column of the {what} labels its sites. Name it with site=, or, if the row numbers "
+        "are the labels, name the index with rename_axis('site')."
+    )
+
+
+def _with_column(table: pd.DataFrame, name: str, labels: Any) -> pd.DataFrame:
+    return as_frame(pd.concat([pd.DataFrame({name: labels}), table.reset_index(drop=True)], axis=1))
+
+
+def _site_labels(table: pd.DataFrame, keys: list[str], what: str) -> tuple[Any, list[str]]:
+    """Each row's site as a code, and the sites' labels."""
+    for key in keys:
+        if (gaps := pd.isna(as_column(table[key]))).any():
+            raise JsdmError(f"{key!r} is missing in row {table.index[gaps.argmax()]} of the {what}. Fill it in.")
+    codes, found = pd.MultiIndex.from_frame(table[keys]).factorize() if keys[1:] else pd.factorize(table[keys[0]])
+    return codes, [" / ".join(map(label_text, site)) if keys[1:] else label_text(site) for site in found]
+
+
+def _numbers(cells: pd.DataFrame) -> Any:
+    if totals := [name for name in cells.columns if is_total(name)]:
+        raise JsdmError(f"The community table has a column named {listing(totals)}. Drop it, or rename it.")
+    if cells.empty:
+        raise JsdmError("The community table has labels, but no responses.")
+    return np.array([as_numbers(as_column(column), name) for name, column in cells.items()]).T
+
+
+def _stack(table: pd.DataFrame, keys: list[str], trait: str, value: str, fill: float | None) -> pd.DataFrame:
+    cells = table.drop(columns=keys)
+    try:
+        values = _numbers(cells).ravel()
+    except JsdmError as error:
+        raise JsdmError(
+            f"{error} A column that is not a species belongs in site= or in the environment; "
+            "for a long table, name its columns with trait= and value=."
+        ) from None
+    rows, species = np.divmod(np.arange(values.size), cells.shape[1])
+    stacked = {
+        trait: pd.Categorical.from_codes(species, cells.columns),
+        value: values if fill is None else np.where(np.isnan(values), fill, values),
+    }
+    return as_frame(pd.concat([table[keys].iloc[rows].reset_index(drop=True), pd.DataFrame(stacked)], axis=1))
+
+
+def _complete(
+    records: pd.DataFrame, sites: pd.DataFrame | None, keys: list[str], trait: str, value: str, fill: float
+) -> pd.DataFrame:
+    """A list of records with a row for every site and species."""
+    site, labels = _site_labels(records, keys, "community table")
+    species, names = _site_labels(records, [trait], "community table")
+    if (twice := pd.Index(site * len(names) + species).duplicated()).any():
+        raise JsdmError(
+            f"{names[species[twice.argmax()]]!r} is recorded twice at {labels[site[twice.argmax()]]!r}. Sum the "
+            "records, or add the column that tells the visits apart, as in site=['site', 'date']."
+        )
+    firsts = [np.unique(codes, return_index=True)[1] for codes in (site, species)]
+    parts: list[dict[str, Any]] = [{}, {}]
+    for name, column in records.drop(columns=value).items():
+        codes = pd.factorize(column)[0]
+        fits = [(codes == codes[first][by]).all() for first, by in zip(firsts, (site, species))]
+        if not any(fits):
+            raise JsdmError(f"{name!r} varies within sites and species, so absences have no value for it. Drop it.")
+        side = int(name == trait or not fits[0])
+        parts[side][name] = column.iloc[firsts[side]].reset_index(drop=True)
+    by_site, by_species = map(pd.DataFrame, parts)
+    if sites is not None:
+        by_site = _with_empty_sites(by_site, sites, keys, labels)
+    values = np.full((len(by_site), len(names)), float(fill))
+    found = as_numbers(as_column(records[value]), value)
+    values[site, species] = np.where(np.isnan(found), fill, found)
+    long = by_site.merge(by_species, how="cross").assign(**{value: values.ravel()})
+    return long[list(dict.fromkeys([*keys, trait, value, *records.columns]))]
+
+
+def _with_empty_sites(by_site: pd.DataFrame, sites: pd.DataFrame, keys: list[str], labels: list[str]) -> pd.DataFrame:
+    """A site at which nothing was found is in the environment, but in no record."""
+    sites, own = _with_labels(sites, by_site[keys], [], "environment")
+    if len(own) != len(keys):
+        return by_site
+    own = keys if set(own) == set(keys) else own
+    codes, known = _site_labels(sites, own, "environment")
+    empty = ~np.isin(codes, match_labels(labels, known, "the sites", "the environment"))
+    if not empty.any():
+        return by_site
+    warn(
+        f"Filled every species at {empty.sum()} sites of the environment that have no record: "
+        f"{listing(known[code] for code in codes[empty])}. If they were not surveyed, take them out of it."
+    )
+    return pd.concat([by_site, sites.loc[empty, own].set_axis(keys, axis=1)], ignore_index=True)
