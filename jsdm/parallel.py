@@ -3,7 +3,9 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,25 +15,45 @@ from threadpoolctl import ThreadpoolController
 
 from jsdm.errors import JsdmError, JsdmWarning, warn
 
+Result = TypeVar("Result")
+
 _SHOWN_WARNINGS = 3
+_WIDE, _THREADED_CELLS, _MOST_THREADS = 800, 20_000, 4
+_cores = ContextVar("cores", default=0)
 
 
 @cache
 def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
-def engine_context() -> Iterator[None]:
+def engine_context(cores: int | None = None) -> Iterator[None]:
     """Hold BLAS to one thread, since waking its pool costs more than the engine's small products take.
 
-    Also silence floating-point warnings: trial steps may overflow, and the engine tests for that itself.
+    Large work may still use as many `cores` as BLAS was allowed, through `in_threads` and `wide_blas`. Also silence
+    floating-point warnings: trial steps may overflow, and the engine tests for that itself.
     """
-    with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        yield
+    with _controller().limit(limits=1) as limiter, np.errstate(all="ignore"):
+        token = _cores.set(cores or _cores.get() or limiter.get_original_num_threads().get("blas") or 1)
+        try:
+            yield
+        finally:
+            _cores.reset(token)
 
 
-Result = TypeVar("Result")
+def wide_blas(size: int) -> AbstractContextManager[Any]:
+    """Give BLAS its threads back for work on dense matrices of this size, if they are large."""
+    return _controller().limit(limits=_cores.get() or 1) if size >= _WIDE else nullcontext()
+
+
+def in_threads(function: Callable[[Any], Result], jobs: Sequence[Any], cells: int) -> list[Result]:
+    """Apply a function to each job, in order; on several cores if its arrays are large enough to free the GIL."""
+    threads = min(_cores.get(), _MOST_THREADS, len(jobs)) if cells >= _THREADED_CELLS else 1
+    if threads < 2:
+        return [function(job) for job in jobs]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(np.errstate(all="ignore")(function), jobs))
 
 
 def run_many(
@@ -69,5 +91,5 @@ def held_warnings() -> Iterator[list[str]]:
 
 
 def _run(function: Callable[[Any], Result], job: Any) -> tuple[Result, list[str]]:
-    with engine_context(), held_warnings() as messages:
+    with engine_context(cores=1), held_warnings() as messages:
         return function(job), messages

@@ -130,7 +130,8 @@ class Factored:
             self.factor = s.nodes.factor(effects.prior, information)
             self.logdet += self.factor.logdet - effects.prior.logdet
         if s.border and np.isfinite(self.logdet):
-            self.coupling = self.couple(s.border.features)
+            parts = self._couple(s.border.features)
+            self.coupling = np.concatenate(parts) if len(parts) > 1 else parts[0]
             self.schur = _blocks(s.border.features, weight, s.border.features) - self.coupling.T @ self.coupling
             matrix = effects.full_root.T @ self.schur @ effects.full_root
             matrix[np.diag_indices(s.border.size)] += 1
@@ -156,25 +157,25 @@ class Factored:
             self._backward(rng.standard_normal(s.in_nodes.stop)), np.zeros(s.in_border.stop - s.in_nodes.stop)
         )
 
-    def couple(self, features: Array) -> Array:
-        """``L^-1 Z' W X`` over the row and node tiers, where X gives each trait a coefficient for each feature."""
+    def _couple(self, features: Array) -> list[Array]:
+        """``L^-1 Z' W X`` in the row and the node tier, where X gives each trait a coefficient for each feature."""
         s = self.structure
         loaded = self.effects.loadings[:, None, :] * self.weight.T
         own = batched.apply(self.root, loaded[: s.local])
         width = len(features) * len(self.weight)
         half = (own[:, :, None, :] * features.T[:, :, None]).reshape(s.in_rows.stop, width)
         if not s.nodes:
-            return half
+            return [half]
         shared = loaded[s.local :] - batched.apply(self.cross.swapaxes(0, 1), own) if s.local else loaded
-        gathered = np.hstack([s.nodes.collect(shared * feature[:, None]) for feature in features])
-        return np.concatenate([half, self.factor.forward(gathered)]) if s.local else self.factor.forward(gathered)
+        gathered = s.nodes.collect((shared[:, :, None] * features.T[:, :, None]).reshape(*shared.shape[:2], width))
+        return [half] * bool(s.local) + [self.factor.forward(gathered)]
 
     def information(self, features: Array) -> Array:
-        """``X' (W - W Z H^-1 Z' W) X`` for the X of `couple`, ordered by feature and then trait."""
-        s, half = self.structure, self.couple(features)
-        information = _blocks(features, self.weight, features) - half.T @ half
+        """``X' (W - W Z H^-1 Z' W) X`` for the X of `_couple`, ordered by feature and then trait."""
+        s, parts = self.structure, self._couple(features)
+        information = _blocks(features, self.weight, features) - sum(half.T @ half for half in parts)
         if s.border and s.border.size:
-            between = _blocks(s.border.features, self.weight, features) - self.coupling.T @ half
+            between = _blocks(s.border.features, self.weight, features) - self.coupling.T @ np.concatenate(parts)
             half = self.random.forward(self.effects.root.T @ between)
             information -= half.T @ half
         return information

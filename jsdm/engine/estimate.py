@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.laplace import Laplace, is_independent
+from jsdm.engine.laplace import Laplace
 from jsdm.engine.layout import Layout
 from jsdm.engine.objective import Objective, Point
 from jsdm.engine.problem import Problem
@@ -232,10 +232,11 @@ def _number_of_starts(objective: Objective, control: Control) -> tuple[int, int]
 
 
 def _subsample(objective: Objective) -> Objective:
-    """The objective on a few hundred rows spread from the poorest to the richest, if rows are many and independent."""
+    """The objective on a few hundred rows spread from the poorest to the richest, if many rows share no node."""
     problem = objective.problem
     count = max(_SCREENING_CELLS // problem.traits // 4, 400)
-    if isinstance(objective, Strata) or problem.rows < 2 * count or not is_independent(objective.table):
+    joined = any(component.tier == "node" for component in objective.table.components)
+    if isinstance(objective, Strata) or problem.rows < 2 * count or joined:
         return objective
     totals = np.einsum(
         "ti,ti,t->i", problem.y, problem.observed, (1 + 1e-3 * np.sin(problem.label_rank)) / problem.scale

@@ -7,7 +7,7 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.engine.objective import Objective, Point
 from jsdm.linalg.dense import Cholesky, ridged
-from jsdm.parallel import engine_context
+from jsdm.parallel import engine_context, wide_blas
 
 _FLAT = 1e-5
 
@@ -34,6 +34,7 @@ def covariance(objective: Objective, point: Point) -> Covariance:
     layout = objective.layout
     with engine_context():
         information = np.nan_to_num(objective.information(point), copy=False)
+    with engine_context(), wide_blas(layout.size):
         scale = np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-6 / layout.typical**2))
         information /= scale
         information /= scale[:, None]

@@ -22,6 +22,7 @@ from jsdm.engine.mode import Mode, find_mode
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.table import Table
 from jsdm.linalg.dense import ridged
+from jsdm.parallel import in_threads, wide_blas
 
 _CHUNK_CELLS = 30_000  # a few arrays of this size stay in the processor's cache
 _KEPT_CELLS = 1_500_000  # beyond this, only the modes are kept between evaluations
@@ -52,16 +53,18 @@ class Laplace(Objective):
 
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
         coefficients = self.table(x)
-        total, in_table, in_x, states = 0.0, np.zeros(coefficients.shape), np.zeros(len(x)), []
-        for chunk, near in zip(self.chunks, state or [None] * len(self.chunks)):
+
+        def solve(number: int) -> tuple[float, Array, Array, Any]:
+            near, in_table, in_x = state and state[number], np.zeros(coefficients.shape), np.zeros(len(x))
             near = near.mode if isinstance(near, Solution) else near
-            mode = find_mode(Effects(chunk, x, coefficients), near, tolerance)
+            mode = find_mode(Effects(self.chunks[number], x, coefficients), near, tolerance)
             if mode is None:
-                return np.nan, in_x, None
+                return np.nan, in_table, in_x, None
             value, solution = self.add_chunk(mode, in_table, in_x)
-            total += value
-            states.append(solution if self.keeps else mode.effects + mode.step)
-        return total, in_x + self.table.pull(x, in_table), states
+            return value, in_table, in_x, solution if self.keeps else mode.effects + mode.step
+
+        values, in_table, in_x, states = zip(*in_threads(solve, range(len(self.chunks)), self.problem.y.size // 8))
+        return sum(values), sum(in_x) + self.table.pull(x, sum(in_table[1:], in_table[0])), states
 
     def add_chunk(self, mode: Mode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
         """See `accumulate`."""
@@ -134,7 +137,8 @@ class Laplace(Objective):
         hessian, coefficients = RowHessian(self.table), self.table(point.x)
         in_table = np.zeros(coefficients.shape)
         for solution in self._solutions(point, TIGHT, in_table):
-            hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
+            with wide_blas(coefficients.size):
+                hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
         information = self.project(point.x, hessian.information())
         if not self.table.is_linear:
             information -= self.table.bend(point.x, in_table)

@@ -47,7 +47,7 @@ class Layout:
             self.typical[at], self.penalty[at] = typical[rows] / np.sqrt(variance), penalty[rows] * variance
             leader = np.full(term.block.mode.index.shape[1], self.size)
             np.minimum.at(leader, columns, at)
-            self.group[at], self.vanishing[at] = leader[columns], ~term.block.mode.pinned.any(axis=0)[columns]
+            self.group[at], self.vanishing[at] = leader[columns], ~term.block.mode.pinned[:, columns].any(axis=0)
             if len(term.drivers):
                 self.typical[drivers] = np.repeat(1 / term.drivers.std(axis=1), term.block.mode.shared)
         for number, (parameter, traits) in enumerate(self.family_parameters, self.dispersion.start):

@@ -10,6 +10,7 @@ from jsdm.engine.effects import Effects, Factored
 
 _MAX_STEPS = 50
 _LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
+_EXACT_MOVE = 1e-3  # a Gaussian step this small leaves no rounding error for a second one to remove
 _SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
 
 
@@ -55,7 +56,11 @@ def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> M
         if not np.isfinite(largest):
             return None
         gain = 0.5 * float(gradient @ step)
-        if (count > 0) if exact else (trusted and largest < tolerance and gain * largest < allowed):
+        if (
+            (count > 0 or largest < _EXACT_MOVE)
+            if exact
+            else (trusted and largest < tolerance and gain * largest < allowed)
+        ):
             return Mode(effects, density, factored, step, move, gain)
         start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(design, effects, density)
         length: Any = 1.0

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from jsdm.arrays import Array
 from jsdm.engine.table import Table
 from jsdm.linalg.dense import ridged
+from jsdm.parallel import in_threads
 
 TIGHT = 1e-7
 """A tolerance for the mode that leaves no visible error in a gradient."""
@@ -65,7 +66,11 @@ class Objective(ABC):
         factor = ridged(metric)
         directions = factor.backward(np.eye(len(metric))[:, first:])
         base, step = self.evaluate(point.x, point), 2e-4
-        changes = [self.evaluate(point.x + step * d, base, 10 * TIGHT).gradient - base.gradient for d in directions.T]
+        changes = in_threads(
+            lambda direction: self.evaluate(point.x + step * direction, base, 10 * TIGHT).gradient - base.gradient,
+            list(directions.T),
+            self.problem.y.size,
+        )
         whitened = np.zeros(metric.shape)
         whitened[:, first:] = factor.forward(np.reshape(changes, (-1, len(metric))).T / step)
         whitened[first:, :first] = whitened[:first, first:].T

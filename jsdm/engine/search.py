@@ -6,6 +6,7 @@ from jsdm.arrays import Array
 from jsdm.engine.objective import TIGHT, Objective, Point
 
 _MEMORY = 30
+_MOVED, _PATIENCE = 0.25, 5  # a metric is kept this much longer while the search stays within this reach of it
 _LOOSE = 1.0  # the tolerance of the mode while the optimum is far
 
 
@@ -24,7 +25,7 @@ class Search:
         self.objective, self.iterations, self.remaining = objective, 0, np.inf
         self.point = objective.evaluate(x, near, _LOOSE)
         self.stalled = not np.isfinite(self.point.value)
-        self._refresh_at, self._accuracy = 0, _LOOSE
+        self._refresh_at, self._accuracy, self._travelled = 0, _LOOSE, np.inf
         self._forget()
 
     def run(self, tolerance: float, iterations: int, rival: float = np.inf) -> "Search":
@@ -33,8 +34,8 @@ class Search:
         for _ in range(iterations):
             if self.stalled:
                 break
-            if self.iterations >= self._refresh_at:
-                self._metric = objective.metric(self.point)
+            if self.iterations >= self._refresh_at + _PATIENCE * (self._travelled < _MOVED):
+                self._metric, self._travelled = objective.metric(self.point), 0.0
                 # Far from the optimum, old pairs describe another place and would spoil the fresh metric.
                 far = self.remaining > 0.1
                 self._refresh_at = self.iterations + min(1 + self.iterations // 2, 5 if far else 10)
@@ -57,7 +58,7 @@ class Search:
                 self.stalled = not self._count and self._accuracy <= needed
                 self._forget()
                 self._polish(min(needed, self._accuracy))
-                self._refresh_at = 0
+                self._refresh_at, self._travelled = 0, np.inf
                 continue
             self._remember(trial.x - self.point.x, trial.gradient - self.point.gradient)
             fall, self.point, self._accuracy = self.point.value - trial.value, trial, needed
@@ -72,7 +73,8 @@ class Search:
 
     def _line_search(self, direction: Array, slope: float, accuracy: float) -> Point | None:
         start = self.point
-        length = 1 / max(1.0, self.objective.reach(start.x, direction))
+        reach = self.objective.reach(start.x, direction)
+        length = 1 / max(1.0, reach)
         noise = 1e-6 + 1e-9 * abs(start.value)
         for _ in range(12):
             trial = self.objective.evaluate(start.x + length * direction, start, accuracy)
@@ -81,6 +83,7 @@ class Search:
             if rise <= 1e-4 * length * slope or (
                 rise < noise and 0.9 * slope < direction @ trial.gradient < -0.8 * slope
             ):
+                self._travelled += reach * length
                 return trial
             length *= np.clip(-0.5 * slope * length / (rise - slope * length), 0.1, 0.5)
         return None

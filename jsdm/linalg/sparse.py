@@ -152,7 +152,7 @@ class SupernodalFactor:
     def forward(self, rhs: Array) -> Array:
         from jsdm.linalg import panels
 
-        out = np.ascontiguousarray(rhs[self.pattern.order])
+        out = np.take(rhs, self.pattern.order, axis=0)
         panels.load().forward(self.values, *self.pattern.panels, out.reshape(len(out), -1))
         return out
 
@@ -161,7 +161,7 @@ class SupernodalFactor:
 
         out = np.array(rhs, order="C")
         panels.load().backward(self.values, *self.pattern.panels, out.reshape(len(out), -1))
-        return out[self.pattern.rank]
+        return np.take(out, self.pattern.rank, axis=0)
 
     def selected_inverse(self) -> Array:
         from jsdm.linalg import panels
