@@ -19,10 +19,10 @@ def communality(fit: Covariances, level: str | None, link_residual: str) -> Quan
     """A latent term's shared variance over its total."""
     latent = [i for i, term in enumerate(fit.problem.terms) if term.block.mode.kind == "latent"]
     number = fit.assembly.tiers.find(level, latent, "latent")
-    labels, total = fit.assembly.terms[number], [_variance(fit, number, by_trait=False)]
-    if _counts_residual(link_residual) and labels.per_trait:
-        total.append(_residual(fit, fit.problem.terms[number].level))
-    return _share(fit, labels.labels, [_variance(fit, number, by_trait=False, with_psi=False)], total)
+    labels, total = fit.assembly.terms[number], [term_variance(fit, number, by_trait=False)]
+    if counts_residual(link_residual) and labels.per_trait:
+        total.append(residual_variance(fit, fit.problem.terms[number].level))
+    return _share(fit, labels.labels, [term_variance(fit, number, by_trait=False, with_psi=False)], total)
 
 
 def repeatability(fit: Covariances, level: str | None) -> Quantity:
@@ -33,10 +33,10 @@ def repeatability(fit: Covariances, level: str | None) -> Quantity:
     if level not in (None, "unit") or not in_rows:
         named = [i for i in tiers.aliases.get(level or "", []) if i in in_rows]
         unit = terms[named[0] if named else tiers.find(level, in_rows, "grouping")].level
-    between, residual = [i for i in in_rows if _nested(unit, terms[i].level)], _residual(fit)
+    between, residual = [i for i in in_rows if _nested(unit, terms[i].level)], residual_variance(fit)
     if between == in_rows and not residual(fit.x).any():
         raise JsdmError("Nothing varies within a unit in this model. Repeatability needs units measured repeatedly.")
-    variances = {i: _variance(fit, i) for i in in_rows}
+    variances = {i: term_variance(fit, i) for i in in_rows}
     return _share(fit, fit.traits, [variances[i] for i in between], [*variances.values(), residual])
 
 
@@ -51,14 +51,14 @@ def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Qua
 
     def aligned(i: int) -> Variance:
         """Terms over the traits themselves vary coefficients, of which each term may have its own set."""
-        variance = _variance(fit, i, by_trait=not term.on_traits)
+        variance = term_variance(fit, i, by_trait=not term.on_traits)
         places = (labels[i].labels if term.on_traits else index).get_indexer(index)
         return lambda x: np.append(variance(x), 0.0)[places]
 
     peers = [i for i, other in enumerate(terms) if other.on_traits == term.on_traits]
     total = [aligned(i) for i in peers if _nested(term.level, terms[i].level) and _nested(terms[i].level, term.level)]
-    if _counts_residual(link_residual) and not term.on_traits:
-        total.append(_residual(fit, term.level))
+    if counts_residual(link_residual) and not term.on_traits:
+        total.append(residual_variance(fit, term.level))
     own = aligned(number)
     return _share(fit, index, [lambda x: term.block.strength(x[at]) * own(x)], total)
 
@@ -71,7 +71,7 @@ def _share(fit: Covariances, index: pd.Index, part: Sequence[Variance], whole: S
     return Quantity(index.rename("trait"), value, np.arange(fit.layout.fixed.stop, len(fit.x)), 0.0, 1.0)
 
 
-def _variance(fit: Covariances, number: int, by_trait: bool = True, with_psi: bool = True) -> Variance:
+def term_variance(fit: Covariances, number: int, by_trait: bool = True, with_psi: bool = True) -> Variance:
     """A term's variance, averaged over its levels: for each coefficient, or for each trait over the data's rows."""
     term, at = fit.problem.terms[number], fit.layout.blocks[number]
     block, design, parts = term.block, term.design, factor_parts(term.block)
@@ -91,7 +91,7 @@ def _variance(fit: Covariances, number: int, by_trait: bool = True, with_psi: bo
     return variance
 
 
-def _residual(fit: Covariances, level: Array | None = None) -> Variance:
+def residual_variance(fit: Covariances, level: Array | None = None) -> Variance:
     """Sigma squared or the link residual. Given the rows' levels, it counts only for traits seen once in each."""
     problem = fit.problem
     counted = True if level is None else once_per_level(level, problem.observed)
@@ -101,7 +101,8 @@ def _residual(fit: Covariances, level: Array | None = None) -> Variance:
     return lambda x: np.where(counted, fit.link_residuals(x) + (fit.layout.phi(x)[:1] ** 2).sum(axis=0) * normal, 0)
 
 
-def _counts_residual(link_residual: str) -> bool:
+def counts_residual(link_residual: str) -> bool:
+    """Whether the option asks for the link residual."""
     if link_residual not in ("auto", "none"):
         raise JsdmError(f"link_residual={link_residual!r} must be 'auto' or 'none'.")
     return link_residual == "auto"
