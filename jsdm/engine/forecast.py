@@ -116,6 +116,32 @@ class Forecast:
             total += np.square(change, out=change)
         return total / _STEP**2
 
+    def sum_variance(self, slopes: Array) -> Array:
+        """The variance of each row's sum of eta times `slopes`, given the data and the parameters."""
+        p, at = self.posterior, self.targets.carrier
+        prior = self._own_variance(p.design) * self.own_shown
+        share = prior * p.weight[:, at]
+        loaded = self.shown * (p.design.loadings @ slopes) - p.design.loadings @ (slopes * share)
+        variance = np.einsum("ji,jki,ki->i", loaded, p.moments.scores[..., at], loaded)
+        variance += (slopes**2 * prior * (1 - share)).sum(axis=0)
+        if p.structure.border:
+            kept = slopes * (1 - share)
+            variance += 2 * np.einsum("ji,jti,ti->i", loaded, p.moments.with_slopes[..., at], kept)
+            spread = (p.structure.border.features[:, None, at] * kept).reshape(-1, self.rows.rows)
+            variance += ((p.factored.slopes_root.T @ spread) ** 2).sum(axis=0)
+        return np.maximum(variance, 0)
+
+    def sum_parameter_variance(self, root: Array, in_eta: Array, in_variance: Array, in_phi: list[Array]) -> Array:
+        """`parameter_variance` for a sum over traits, from its slopes in `mean`, `hidden_variance` and phi."""
+
+        def value(x: Array) -> Array:
+            total = in_eta * self._eta(*self.posterior.moved(x)) + in_variance * self._hidden_variance(x)
+            return total.sum(axis=0) + sum(phi @ slope for phi, slope in zip(self.table.layout.phi(x), in_phi))
+
+        x = self.posterior.x
+        base = value(x)
+        return np.asarray(sum((value(x + _STEP * direction) - base) ** 2 for direction in root.T)) / _STEP**2
+
     def draw(self, rng: np.random.Generator) -> Array:
         """A draw of eta with known levels at their fitted effects, and new ones drawn given the data."""
         if not (self.new.any() or self.own_new.any()):

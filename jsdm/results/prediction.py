@@ -88,8 +88,7 @@ class Prediction(Fitted):
         """
         if type not in ("response", "link"):
             raise JsdmError(f"type={type!r} must be 'response' or 'link'.")
-        if not 0 < alpha < 1:
-            raise JsdmError(f"alpha={alpha!r} must lie between 0 and 1, as 0.05 does for 95% intervals.")
+        check_alpha(alpha)
         frame, names = table_of(self, newdata), ["est", "se", "lower", "upper"][: 4 if se_fit else 1]
         wide = is_wide(self.assembly, frame)
         out, done = np.empty((len(names), len(frame) * (len(self.assembly.training.traits) if wide else 1))), 0
@@ -150,6 +149,17 @@ class Prediction(Fitted):
         return pd.DataFrame(np.array(draws).T, index, [f"sim_{i + 1}" for i in range(nsim)], copy=False)
 
 
+def check_alpha(alpha: float) -> None:
+    """Refuse what cannot be one minus an interval's coverage."""
+    if not (isinstance(alpha, float | np.floating) and 0 < alpha < 1):
+        raise JsdmError(f"alpha={alpha!r} must lie between 0 and 1, as 0.05 does for 95% intervals.")
+
+
+def with_columns(frame: pd.DataFrame, columns: dict[str, Array]) -> pd.DataFrame:
+    """The table with new columns. A clashing column of the table gets the suffix ``_data``."""
+    return frame.rename(columns={name: f"{name}_data" for name in columns}).assign(**columns)
+
+
 def _refuse_unlocated(fit: Fitted, rows: Any) -> None:
     for term, labels in zip(rows.terms, fit.assembly.terms):
         if (term.level < 0).any():
@@ -182,11 +192,10 @@ def _estimates(fit: Prediction, forecast: Forecast, on_link: bool, se_fit: bool,
 
 
 def _with_data(fit: Fitted, frame: pd.DataFrame, wide: bool, columns: dict[str, Array]) -> pd.DataFrame:
-    """The table with new columns. A clashing column of the table gets the suffix ``_data``."""
-    assembly = fit.assembly
-    frame = frame.rename(columns={name: f"{name}_data" for name in columns})
+    """`with_columns`, where each row of a wide table is repeated for every trait, without the responses."""
     if not wide:
-        return frame.assign(**columns)
+        return with_columns(frame, columns)
+    assembly, frame = fit.assembly, frame.rename(columns={name: f"{name}_data" for name in columns})
     nodes = assembly.training.responses.values() if assembly.graph.wide else ()
     responses = {n.text for node in nodes for n in variables(node, assembly.frame.columns, assembly.evaluate.scope)}
     responses |= set(map(str, assembly.training.traits))

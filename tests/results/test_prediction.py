@@ -29,7 +29,7 @@ MODELS = [
 
 
 def conditional(right, fit, train, new, given=(), x=None):
-    """The mean and variance of eta in `new` by the dense formulas, for the fit's parameters; (rows, traits)."""
+    """The mean of eta in `new`, (rows, traits), and each row's covariance, by the dense formulas."""
     everything = pd.concat([train, new], ignore_index=True)
     problem = jsdm.Model.from_formula(f"traits(a, b, c) ~ {right}", everything.fillna(0.5)).assembly.problem
     problem = dataclasses.replace(problem, dispersion=fit.problem.dispersion)
@@ -39,8 +39,8 @@ def conditional(right, fit, train, new, given=(), x=None):
     seen, wanted = ~np.isnan(y), np.tile(everything.index >= len(train), 3)
     noise = np.repeat(fit.layout.phi(x)[0] ** 2 + fit.problem.floor, len(everything))
     gain = np.linalg.solve((covariance + np.diag(noise))[np.ix_(seen, seen)], covariance[np.ix_(seen, wanted)]).T
-    variance = (covariance[np.ix_(wanted, wanted)] - gain @ covariance[np.ix_(seen, wanted)]).diagonal()
-    return (part.reshape(3, -1).T for part in (mean[wanted] + gain @ (y - mean)[seen], variance))
+    joint = (covariance[np.ix_(wanted, wanted)] - gain @ covariance[np.ix_(seen, wanted)]).reshape((3, len(new)) * 2)
+    return (mean[wanted] + gain @ (y - mean)[seen]).reshape(3, -1).T, np.einsum("tiui->itu", joint)
 
 
 @pytest.mark.parametrize("given", [(), ("a", "c")])
@@ -50,12 +50,14 @@ def test_gaussian_predictions_are_the_conditional_normal(right, given):
     held = (data.species >= "s011") | (data.obs % 9 == 0)
     train, new = data[~held], data[held]
     fit = jsdm.fit(f"traits(a, b, c) ~ {right}", train)
-    mean, variance = conditional(right, fit, train, new, given)
+    mean, joint = conditional(right, fit, train, new, given)
+    variance, weights = np.einsum("itt->it", joint), np.random.default_rng(0).normal(size=(3, len(new)))
     forecast = at_targets(join(fit.problem, newrows.read_rows(fit, new, given=given).rows), fit.x)
     assert pytest.approx(variance, abs=1e-6) == forecast.variance.T
+    assert forecast.sum_variance(weights) == pytest.approx(np.einsum("ti,itu,ui->i", weights, joint, weights), abs=1e-5)
 
     predicted = fit.predict(new, given=given or None, se_fit=True)
-    slopes = dense.numeric_gradient(lambda x: next(conditional(right, fit, train, new, given, x)).ravel(), fit.x)
+    slopes = dense.numeric_gradient(lambda x: conditional(right, fit, train, new, given, x)[0].ravel(), fit.x)
     total = variance.ravel() + np.einsum("ic,ij,jc->c", slopes, fit.covariance.matrix, slopes)
     assert predicted.index.tolist() == [(row, trait) for row in new.index for trait in TRAITS]
     assert predicted.est.to_numpy() == pytest.approx(mean.ravel(), abs=1e-6)
