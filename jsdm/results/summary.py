@@ -5,7 +5,7 @@ import pandas as pd
 
 from jsdm.errors import listing
 from jsdm.families import Gaussian
-from jsdm.results.inference import Inference
+from jsdm.results.fit import Fit
 from jsdm.results.parameters import family_parameters, source_parameters, strength
 from jsdm.results.quantities import standard_errors
 from jsdm.summaries import Summary
@@ -13,11 +13,13 @@ from jsdm.summaries import Summary
 _MOST_ROWS = 40
 
 
-def summarise(fit: Inference, full: bool) -> Summary:
+def summarise(fit: Fit, full: bool) -> Summary:
     """Facts, tables and notes; unless `full`, a long table is cut to the spread of each kind of row."""
     problem, most = fit.problem, np.inf if full else _MOST_ROWS
     families = dict.fromkeys(f"{family.name} ({family.link_name})" for family, _ in problem.families)
-    method = ("REML" if problem.reml else "ML") + ("" if problem.gaussian else ", Laplace approximation")
+    method, verdict = "REML" if problem.reml else "penalised ML" if fit.penalised else "ML", fit.check(thorough=False)
+    if problem.terms and not problem.gaussian:
+        method += ", adaptive quadrature" if problem.nodes else ", Laplace approximation"
     facts = {
         "Formula": fit.formula if len(fit.formula) < 300 else f"{fit.formula[:60]} ... {fit.formula[-200:]}",
         "Family": ", ".join(families),
@@ -26,12 +28,16 @@ def summarise(fit: Inference, full: bool) -> Summary:
         "Log-likelihood": fit.llf,
         "AIC, BIC": f"{fit.aic:.1f}, {fit.bic:.1f} ({fit.df_model:,} parameters)",
         "Converged": "yes" if fit.converged else "NO",
+        "Quick checks": verdict.headline,
     }
     tables = _fixed_tables(fit, most) | _term_tables(fit, most) | _dispersion_tables(fit, most)
-    return Summary("Joint model", facts, tables, _notes(fit))
+    notes = [*map(str, verdict.reasons), *_notes(fit)]
+    if problem.terms and not problem.gaussian:
+        notes.append("check() also measures the error of the approximation.")
+    return Summary("Joint model", facts, tables, notes)
 
 
-def _fixed_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
+def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     from scipy.special import ndtr, ndtri
 
     estimate, se = fit.fe_params, fit.bse_fe
@@ -69,7 +75,7 @@ def _fixed_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
     return {title: part for title, part in found.items() if len(part)}
 
 
-def _term_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
+def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     overview, sds, sources = {}, {}, []
     for number, (term, labels, at) in enumerate(zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks)):
         block, parameters = term.block, fit.x[at]
@@ -106,7 +112,7 @@ def _term_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _dispersion_tables(fit: Inference, most: float) -> dict[str, pd.DataFrame]:
+def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     quantity = family_parameters(fit)
     table = pd.DataFrame({"estimate": quantity.value(fit.x), "std err": standard_errors(fit, quantity)}, quantity.index)
     if len(table) <= most / 2:
@@ -119,7 +125,7 @@ def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:
     return groups.agg(["count", "min", "median", "max"]).rename(columns={"count": "traits"})
 
 
-def _notes(fit: Inference) -> list[str]:
+def _notes(fit: Fit) -> list[str]:
     problem, training, notes = fit.problem, fit.assembly.training, []
     for family, traits in problem.families:
         if type(family) is Gaussian and (problem.dispersion[0, traits] < 0).any():

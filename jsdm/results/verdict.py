@@ -1,7 +1,110 @@
 """The verdict on a fit."""
 
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from jsdm.parallel import engine_context
+from jsdm.results.checks import boundaries, optimum, responses
+from jsdm.results.checks.approximation import Approximation, judge, measure
+from jsdm.results.checks.reason import Reason
 from jsdm.results.sigma import Covariances
+
+_QUICK = (
+    responses.separation,
+    optimum.runaway,
+    optimum.convergence,
+    optimum.information,
+    optimum.starts,
+    boundaries.variances,
+    boundaries.latent_scale,
+    boundaries.limits,
+    responses.shared_sigma,
+    responses.overdispersion,
+)
+_ORDER = ("bad", "caution", "note")
+_MEANINGS = {"good": "the checks found no fault", "caution": "read the reasons first", "bad": "do not use this fit"}
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """Whether a fit can be trusted, and why not. It is true when `ok`.
+
+    Attributes
+    ----------
+    reasons
+        The findings, gravest first.
+    approximation
+        The error of the Laplace approximation or of quadrature; None if it was not looked at.
+    """
+
+    reasons: tuple[Reason, ...]
+    approximation: Approximation | None = None
+
+    @property
+    def status(self) -> str:
+        """The gravest severity, "bad" or "caution"; "good" if there are only notes, or nothing."""
+        return next((reason.severity for reason in self.reasons if reason.severity != "note"), "good")
+
+    @property
+    def ok(self) -> bool:
+        """Whether the status is "good"."""
+        return self.status == "good"
+
+    @property
+    def headline(self) -> str:
+        """The status and its meaning."""
+        return f"{self.status} ({_MEANINGS[self.status]})"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The reasons, one to a row."""
+        return pd.DataFrame(map(vars, self.reasons), columns=["severity", "topic", "message", "subjects"])
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines, found = [f"Verdict: {self.headline}", *map(str, self.reasons)], self.approximation
+        if found is not None and found.method != "exact" and not pd.isna(found.error):
+            within = f" +/- {found.se:.2f}" * (found.se > 0)
+            lines.append(f"Error in the log-likelihood: {found.error:.2f}{within}, by {found.method}.")
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
 
 
 class Checks(Covariances):
     """The verdict on a fit."""
+
+    def check(self, thorough: bool = True) -> Verdict:
+        """Judge the fit: its convergence, information, starts, boundaries, separation, scatter and approximation.
+
+        Parameters
+        ----------
+        thorough
+            False keeps to the checks that `summary` shows, and leaves out two slower ones: the error of the
+            approximation, and separation that the prior keeps finite.
+
+        Returns
+        -------
+        Verdict
+            Its `status` is "good", "caution" or "bad", and each of its `reasons` says what to do.
+        """
+        return self._thorough_verdict if thorough else self._quick_verdict
+
+    @cached_property
+    def _quick_verdict(self) -> Verdict:
+        with engine_context():
+            return Verdict(_ordered([reason for check in _QUICK for reason in check(self)]))
+
+    @cached_property
+    def _thorough_verdict(self) -> Verdict:
+        reasons = list(self._quick_verdict.reasons)
+        with engine_context():
+            found = measure(self, self.x)
+            return Verdict(_ordered([*reasons, *judge(self, found), *responses.steadied(self)]), found)
+
+
+def _ordered(reasons: list[Reason]) -> tuple[Reason, ...]:
+    return tuple(sorted(reasons, key=lambda reason: _ORDER.index(reason.severity)))

@@ -1,0 +1,1 @@
+"""The checks behind a fit's verdict. Each takes a fit and yields its reasons."""

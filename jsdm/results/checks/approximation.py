@@ -1,0 +1,99 @@
+"""The error in the integral over the random effects, and whether it is enough to bias the estimates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.importance import laplace_correction
+from jsdm.engine.quadrature import accurate_loglik, quadrature_rank
+from jsdm.parallel import engine_context
+from jsdm.results.checks.reason import Reason
+from jsdm.results.fitted import Fitted
+
+_VISIBLE = 1.0  # in the log-likelihood
+_BIAS = 0.05  # of the random effects' standard deviation
+_QUADRATURE_CELLS = 30_000
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """How far the fit's log-likelihood is from the exact one at the same estimates.
+
+    Attributes
+    ----------
+    error
+        The fit's log-likelihood less the exact one; NaN if it could not be measured.
+    se
+        The Monte Carlo standard error of that, 0 for quadrature.
+    method
+        "exact", where there is nothing to approximate, "quadrature" or "importance sampling".
+    """
+
+    error: float
+    se: float
+    method: str
+
+
+def measure(fit: Fitted, x: Array) -> Approximation:
+    """The error at some parameters."""
+    problem, (objective, point) = fit.problem, fit.optimum
+    if problem.gaussian or not (problem.terms or np.ndim(problem.variance)):
+        return Approximation(0.0, 0.0, "exact")
+    exact = accurate_loglik(problem, x) if problem.nodes or problem.y.size <= _QUADRATURE_CELLS else None
+    if exact is None:
+        found = laplace_correction(problem, x, fit.control.seed)
+        figures = (-found.value, found.error) if found.reliable else (np.nan, np.nan)
+        return Approximation(*figures, "importance sampling")
+    with engine_context():
+        return Approximation(objective.loglik(x, point.state, 1e-7)[0] - exact, 0.0, "quadrature")
+
+
+def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
+    """An error that is the same for all parameters only shifts the log-likelihood; one that is not moves them."""
+    name = "quadrature" if fit.problem.nodes else "Laplace approximation"
+    if np.isnan(found.error):
+        message = (
+            f"The error of the {name} could not be measured: too many effects depend on each other. With few binary "
+            "responses or small counts for each effect, it tends to understate variances; "
+            "conf_int(method='bootstrap') shows whether it does here."
+        )
+        yield Reason("note", "approximation", message)
+        return
+    if abs(found.error) - 2 * found.se < 0.3 * _VISIBLE:
+        return
+    size = f"The {name} puts the log-likelihood {abs(found.error):.1f} too {'high' if found.error > 0 else 'low'}"
+    shift, bias = _shift(fit)
+    if (abs(shift) > 1 and abs(bias) > _BIAS) or abs(found.error) > max(0.25 * fit.df_model, 0.25 * fit.n_units):
+        remedy = "Use fewer random effects, or check the estimates with conf_int(method='bootstrap')."
+        if not fit.problem.nodes and quadrature_rank(fit.optimum[0].table) is not None:
+            remedy = "Refit with integration='aghq'."
+        effect = f", and the random effects' standard deviations about {abs(bias):.0%} too " + (
+            "small" if bias > 0 else "large"
+        )
+        message = f"{size}{effect * (_BIAS < abs(bias) < 1)}. {remedy}"
+        yield Reason("bad" if abs(shift) > 3 and abs(bias) > 4 * _BIAS else "caution", "approximation", message)
+    elif abs(found.error) - 2 * found.se > _VISIBLE:
+        message = (
+            f"{size}. That barely moves the estimates, but do not choose between models on differences in AIC "
+            f"under {2 * abs(found.error):.0f}."
+        )
+        yield Reason("note", "approximation", message)
+
+
+def _shift(fit: Fitted) -> tuple[float, float]:
+    """How far the exact likelihood would move the overall size of the random effects: in standard errors, and in logs.
+
+    A Newton step moves it by the slope of the error along the direction in which it varies with the other parameters.
+    """
+    layout, slope = fit.layout, np.zeros(len(fit.x))
+    for at in layout.blocks:
+        slope[at] = (layout.vanishing * fit.x / layout.typical**2)[at]
+    slope /= slope @ fit.x + 1e-300
+    direction = fit.covariance.matrix @ slope
+    se = max(float(slope @ direction), 1e-300) ** 0.5
+    step = min(1.0, 0.1 / se)
+    low, high = (measure(fit, fit.x + side * step * direction / se).error for side in (-1, 1))
+    shift = float(np.nan_to_num((low - high) / (2 * step)))
+    return shift, shift * se

@@ -1,0 +1,129 @@
+"""Estimates at the edge of their range: zero variances, empty axes, rho at 0 or 1, and the families' limits."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.design.terms import once_per_level
+from jsdm.families import Gaussian
+from jsdm.results.checks.reason import Reason, named
+from jsdm.results.fitted import Fitted
+from jsdm.results.strength import BOUNDARY
+
+VANISHED = 3e-3
+"""A standard deviation below this share of a typical one counts as zero."""
+
+
+def scaled_factor(fit: Fitted, number: int) -> Array:
+    """A term's L, with each row in units of its typical size."""
+    mode, at = fit.problem.terms[number].block.mode, fit.layout.blocks[number]
+    rows, _, index = mode.free
+    typical = np.ones(len(mode.index))
+    typical[rows] = fit.layout.typical[at][index]
+    return mode.factor(fit.x[at]) / typical[:, None]
+
+
+def variances(fit: Fitted) -> Iterator[Reason]:
+    """What has vanished in each term."""
+    for number, (term, labels) in enumerate(zip(fit.problem.terms, fit.assembly.terms)):
+        block, factor, name = term.block, scaled_factor(fit, number), labels.name
+        empty = np.linalg.norm(factor, axis=1) < VANISHED
+        if empty.all():
+            extras = " and its rho or range means nothing" * (block.size > block.mode.size)
+            message = f"The variance of {name!r} is estimated as zero{extras}. The fit is the same without that term."
+            yield Reason("caution" if extras or block.mode.kind == "latent" else "note", "boundary", message, (name,))
+            continue
+        if empty.any() and block.mode.kind != "latent":
+            message = f"The variance of {named(labels.labels[empty])} in {name!r} is estimated as zero."
+            yield Reason("note", "boundary", f"{message} Use a profile interval for it.", tuple(labels.labels[empty]))
+        yield from _axes(fit, number, factor, empty)
+        if block.mode.kind == "latent" and block.mode.unique:
+            yield from _psi(fit, number, factor)
+        rho = block.strength(fit.x[fit.layout.blocks[number]])
+        if block.rho is None and min(rho, 1 - rho) < BOUNDARY:
+            meaning = "related levels are no more alike than others" if rho < 0.5 else "no part of it is independent"
+            message = (
+                f"Rho of {name!r} is at its boundary of {rho:.0f}: {meaning}. It has no standard error there; "
+                "report the interval from source_strength().conf_int()."
+            )
+            yield Reason("note", "boundary", message, (name,))
+
+
+def limits(fit: Fitted) -> Iterator[Reason]:
+    """Families' parameters that have reached a limit, such as a negative binomial that has become a Poisson."""
+    layout, reached = fit.layout, dict[tuple[str, str], list[int]]()
+    for (parameter, traits), size in zip(layout.family_parameters, np.abs(fit.x / layout.typical)[layout.dispersion]):
+        if parameter.limit and size < VANISHED:
+            reached.setdefault((parameter.name, parameter.limit), []).extend(traits)
+    for (name, limit), numbers in reached.items():
+        labels = fit.traits[sorted(set(numbers))]
+        message = (
+            f"For {named(labels)}, {name} is at {limit}: the rest of the model leaves nothing for it to explain. "
+            "Other estimates and standard errors hold."
+        )
+        yield Reason("note", "boundary", message, tuple(labels))
+
+
+def latent_scale(fit: Fitted) -> Iterator[Reason]:
+    """A variance for each single binary or ordinal response only stretches the latent scale."""
+    problem = fit.problem
+    categorical = np.zeros(problem.traits, bool)
+    for family, traits in problem.families:
+        categorical[traits] = family.categorical
+    for term, labels in zip(problem.terms, fit.assembly.terms) if categorical.any() else ():
+        mode = term.block.mode
+        if term.on_traits or term.block.source is not None or not labels.per_trait:
+            continue
+        own = (mode.index[:, mode.shared :] >= 0).any(axis=1) | (mode.shared == problem.traits)
+        if (unknown := own & categorical & once_per_level(term.level, problem.observed)).any():
+            message = (
+                f"With one response for each level of {labels.grouping!r}, the data cannot measure the variance that "
+                f"{labels.name!r} gives {named(fit.traits[unknown])} alone; it only stretches their coefficients. "
+                "Interpret correlations, not variances, or use latent() with its default unique=."
+            )
+            yield Reason("caution", "information", message, tuple(fit.traits[unknown]))
+
+
+def _axes(fit: Fitted, number: int, factor: Array, empty: Array) -> Iterator[Reason]:
+    """Latent axes with no loadings, and unstructured covariances of less than full rank."""
+    mode, labels = fit.problem.terms[number].block.mode, fit.assembly.terms[number]
+    for rows, columns in mode.blocks:
+        rank = int((np.linalg.svd(factor[np.ix_(rows, columns)], compute_uv=False) > VANISHED).sum())
+        if mode.kind == "latent" and rank < len(columns):
+            axes = tuple(f"LV{axis + 1}" for axis in range(rank, len(columns)))
+            remedy = f"Refit with d={rank}" if rank else "Use indep() in its place"
+            message = f"In {labels.name!r}, {named(axes)} {'are' if axes[1:] else 'is'} empty: every loading is zero."
+            yield Reason("caution", "axes", f"{message} {remedy}, which fits as well.", axes)
+        elif mode.kind == "dep" and rank < (~empty[rows]).sum():
+            simpler = f"A latent term with d={rank} and unique=False fits as well."
+            message = (
+                f"The covariance of {labels.name!r} is singular, of rank {rank} in place of {len(rows)}, as with a "
+                "correlation of 1 or -1. Fixed effects hold, but Wald intervals for its entries do not. "
+                + (simpler if labels.per_trait else "Writing || drops the correlations.")
+            )
+            yield Reason("caution", "boundary", message, (labels.name,))
+
+
+def _psi(fit: Fitted, number: int, factor: Array) -> Iterator[Reason]:
+    """Unique variances of zero. For a Gaussian trait with no other variance, that is a Heywood case."""
+    problem, term, labels = fit.problem, fit.problem.terms[number], fit.assembly.terms[number]
+    shared = term.block.mode.shared
+    zero = (term.block.mode.index[:, shared:] >= 0).any(axis=1) & (np.abs(factor[:, shared:]).max(axis=1) < VANISHED)
+    exact = np.zeros(len(zero), bool)
+    for family, traits in problem.families if labels.per_trait and len(problem.terms) == 1 else ():
+        if type(family) is Gaussian:
+            exact[traits] = problem.dispersion[0, traits] < 0
+    if (zero & exact).any():
+        message = (
+            f"A Heywood case: the axes of {labels.name!r} reproduce {named(labels.labels[zero & exact])} exactly, with "
+            "no unique variance. That usually means too many axes, too few units or near-duplicate traits. "
+            "Try a smaller d, or report Sigma and not the loadings."
+        )
+        yield Reason("caution", "heywood", message, tuple(labels.labels[zero & exact]))
+    if (zero & ~exact).any():
+        message = (
+            f"Psi of {named(labels.labels[zero & ~exact])} in {labels.name!r} is estimated as zero: the shared axes "
+            "carry all of that variance. Other estimates and standard errors hold."
+        )
+        yield Reason("note", "boundary", message, tuple(labels.labels[zero & ~exact]))

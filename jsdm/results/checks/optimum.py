@@ -1,0 +1,130 @@
+"""Whether the optimiser found a maximum, the best one, and one that pins the parameters down."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.results.checks.boundaries import VANISHED, scaled_factor
+from jsdm.results.checks.reason import Reason, named
+from jsdm.results.fitted import Fitted
+from jsdm.results.parameters import family_parameters
+
+_RISE = 1e-3  # in the log-likelihood: a step of about a twentieth of a standard error
+_SAME = 0.5
+_SADDLE = -0.01
+_LARGE_SD, _WIDE = 10.0, 2.0
+
+
+def convergence(fit: Fitted) -> Iterator[Reason]:
+    """The gradient, measured by the rise that a Newton step promises, so that it has no units."""
+    gradient, limit = fit.estimate.gradient, fit.control.max_iterations
+    rise = 0.5 * float(gradient @ fit.covariance.matrix @ gradient)
+    if fit.converged and rise < max(_RISE, 10 * fit.control.tolerance) and rise < 0.1:
+        return
+    remedy = "Deal with any other reason first; then simplify the model, or try control=jsdm.Control(n_init=30)."
+    if fit.estimate.iterations >= limit:
+        remedy = f"It stopped at the limit of {limit} iterations; raise it with jsdm.Control(max_iterations=...)."
+    elif fit.converged and fit.control.tolerance > _RISE / 10:
+        remedy = "Refit with the default tolerance."
+    gap = f": the log-likelihood can still rise by about {rise:.2g}" if rise >= _RISE else ""
+    yield Reason("bad", "convergence", f"The optimiser did not reach a maximum{gap}. {remedy}")
+
+
+def runaway(fit: Fitted) -> Iterator[Reason]:
+    """Random effects so large on a log or logit scale that no data could measure them."""
+    problem = fit.problem
+    bounded, categorical = np.zeros((2, problem.traits), bool)
+    for family, traits in problem.families:
+        bounded[traits], categorical[traits] = family.link_name != "identity" and family.has_zeros, family.categorical
+    for term, labels, at in zip(problem.terms, fit.assembly.terms, fit.layout.blocks):
+        if not (bounded | categorical).any() or term.on_traits:
+            continue
+        loadings, features = term.design.spread(term.block.factor(fit.x[at])), term.design.features
+        variance = np.einsum("ftj,fg,gtj->t", loadings, features @ features.T / problem.rows, loadings, optimize=True)
+        sd = np.sqrt(variance * term.block.diagonal(fit.x[at]).mean())
+        # A long range makes a field's variance large, and all but constant over the sites.
+        large = (bounded | categorical) & (sd > _LARGE_SD * (3 if term.block.source else 1))
+        if large.any():
+            penalty = "penalty=2.5" if np.isinf(problem.prior_sd[large]).any() else "a smaller penalty="
+            yield Reason(
+                "bad" if (large & categorical).any() or sd[large].max() > 4 * _LARGE_SD else "caution",
+                "runaway",
+                f"The effects of {labels.name!r} on {named(fit.traits[large])} have a standard deviation of up to "
+                f"{sd[large].max():.0f} on the link scale, so they predict zeros with a certainty that no data "
+                f"support. Refit with {penalty}, with fewer axes, or without those traits.",
+                tuple(fit.traits[large]),
+            )
+
+
+def information(fit: Fitted) -> Iterator[Reason]:
+    """Directions along which the likelihood is flat or rises, other than those that a boundary explains."""
+    covariance = fit.covariance
+    if not np.isfinite(covariance.matrix.diagonal()).all():
+        yield Reason("bad", "information", "The standard errors are not finite. Simplify the model.")
+    saddle = covariance.curvature < _SADDLE
+    if moved := _moved(fit, covariance.flat[saddle]):
+        message = (
+            f"The fit is at a saddle point, not a maximum, in {named(moved)}. "
+            "Refit with control=jsdm.Control(n_init=30), or simplify that part of the model."
+        )
+        yield Reason("bad", "information", message, tuple(moved))
+    if moved := _moved(fit, covariance.flat[~saddle]):
+        message = (
+            f"The likelihood is flat in {named(moved)}: other values fit equally well, so their estimates and standard "
+            "errors mean nothing. Simplify that part of the model, or fix one of them."
+        )
+        yield Reason("caution", "information", message, tuple(moved))
+    for term, labels, at in zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks):
+        variance = covariance.matrix.diagonal()[at][term.block.source_slice]
+        if (variance > _WIDE**2).any() and _reaches_neighbours(fit, labels.name):
+            message = (
+                f"The data barely say how fast the correlation in {labels.name!r} decays: the range may be far below "
+                "the spacing of the levels or far beyond their extent. Do not interpret it, or that term's Sigma."
+            )
+            yield Reason("caution", "range", message, (labels.name,))
+
+
+def starts(fit: Fitted) -> Iterator[Reason]:
+    """Whether the best optimum was found more than once."""
+    gaps = np.sort(fit.estimate.start_values)
+    if len(gaps) > 1 and gaps[1] > _SAME:
+        yield Reason(
+            "caution",
+            "starts",
+            f"Only 1 of {len(gaps)} starts reached this optimum, so a better one may exist. Refit with "
+            f"control=jsdm.Control(n_init={max(50, 3 * len(gaps))}) and see whether the log-likelihood rises.",
+        )
+
+
+def _reaches_neighbours(fit: Fitted, name: str) -> bool:
+    """Whether a term has a variance, and a rho above 0, for its range to act on."""
+    number = fit.assembly.tiers.names.index(name)
+    rho = fit.problem.terms[number].block.strength(fit.x[fit.layout.blocks[number]])
+    return bool(rho * (scaled_factor(fit, number) ** 2).sum(axis=1).max() > VANISHED**2)
+
+
+def _moved(fit: Fitted, directions: Array) -> list[str]:
+    """The reported parameters that change along some directions."""
+    layout, found = fit.layout, []
+    if not len(directions):
+        return []
+    directions = directions / np.abs(directions[:, layout.fixed.stop :]).max(axis=1, keepdims=True)
+    for number, (term, labels, at) in enumerate(zip(fit.problem.terms, fit.assembly.terms, layout.blocks)):
+        block, mode, factor = term.block, term.block.mode, scaled_factor(fit, number)
+        change = np.zeros((2, len(factor)))
+        for direction in directions[:, at]:
+            step = mode.factor(direction) - mode.pinned
+            for row, columns in zip(change, (slice(mode.shared), slice(mode.shared, None))):
+                half = step[:, columns] @ factor[:, columns].T
+                np.maximum(row, np.abs(half + half.T).max(axis=1), out=row)
+        for kind, row in zip(("Lambda", "Psi") if mode.kind == "latent" else ("Sigma", "Sigma"), change):
+            found += [f"{labels.name}.{kind}[{label}]" for label in labels.labels[row > max(0.05, 0.3 * row.max())]]
+        moves = np.abs(directions[:, at]).max(axis=0) > 0.1
+        if block.rho is None and moves[-1] and np.abs(factor).max() > VANISHED:
+            found.append(f"{labels.name}.rho")
+        if block.source and moves[block.source_slice].any() and _reaches_neighbours(fit, labels.name):
+            found.append(f"{labels.name}.{next(iter(block.source.report(fit.x[at][block.source_slice])))}")
+    at = layout.dispersion
+    inside = ~layout.vanishing[at] | (np.abs(fit.x / layout.typical)[at] > VANISHED)
+    return found + list(family_parameters(fit).index[inside & (np.abs(directions[:, at]).max(axis=0) > 0.1)])

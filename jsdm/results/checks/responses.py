@@ -1,0 +1,117 @@
+"""Responses that the model suits badly: separated ones, and ones with more or less scatter than it allows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.design.penalty import separated
+from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
+from jsdm.families import Gaussian
+from jsdm.results.checks.reason import Reason, named
+from jsdm.results.fitted import Fitted
+
+_UNBOUNDED = 100.0  # a standard error of the predictor, on the link scale
+_FROM_PRIOR = 0.05  # a posterior variance above this share of the prior's marks a trait as worth testing
+_UNEQUAL, _OVERDISPERSED, _CLEAR = 3.0, 2.0, 5.0
+
+
+def separation(fit: Fitted) -> Iterator[Reason]:
+    """Coefficients that run to infinity. The predictor's standard error shows them, whatever the collinearity."""
+    problem, design = fit.problem, fit.problem.fixed
+    se = np.sqrt(np.abs(fit.covariance.matrix.diagonal()))[fit.layout.fixed] / fit.layout.typical[fit.layout.fixed]
+    suspect, found = np.count_nonzero(design.weights[se > 0.1 * _UNBOUNDED], axis=0) > 0, []
+    for family, traits in problem.families:
+        for trait in traits[suspect[traits]] if family.link_name != "identity" else ():
+            own = np.flatnonzero(design.weights[:, trait])
+            rows = design.weights[own, trait, None] * design.features[design.feature[own]][:, problem.observed[trait]]
+            if (rows * (fit.covariance.matrix[np.ix_(own, own)] @ rows)).sum(axis=0).max() > _UNBOUNDED**2:
+                found.append(trait)
+    if found:
+        message = (
+            f"The fixed effects separate the responses of {named(fit.traits[found])}, as when a species is absent from "
+            f"one treatment, so {named(_culprits(fit, found, se))} can have no finite estimate. Refit with "
+            f"penalty={'2.5' if fit.assembly.options.penalty == 'auto' else repr('auto')}, or merge those levels."
+        )
+        yield Reason("bad", "separation", message, tuple(fit.traits[found]))
+
+
+def steadied(fit: Fitted) -> Iterator[Reason]:
+    """Separation that the prior keeps finite. It takes a linear program for each trait that leans on the prior."""
+    problem, found = fit.problem, []
+    share = (fit.layout.penalty * fit.covariance.matrix.diagonal())[fit.layout.fixed]
+    suspect = np.count_nonzero(problem.fixed.weights[share > _FROM_PRIOR], axis=0) > 0
+    for family, traits in problem.families:
+        if family.has_zeros and len(chosen := traits[suspect[traits]]):
+            found += list(chosen[separated(problem, chosen, family.has_trials)])
+    if found:
+        message = (
+            f"The fixed effects separate the responses of {named(fit.traits[found])}, as when a species is absent from "
+            f"one treatment. The prior keeps {named(_culprits(fit, found, share))} finite: trust their signs, and not "
+            "their sizes."
+        )
+        yield Reason("note", "separation", message, tuple(fit.traits[found]))
+
+
+def shared_sigma(fit: Fitted) -> Iterator[Reason]:
+    """Gaussian traits that share a sigma, though their residuals differ greatly in size."""
+    problem = fit.problem
+    for family, traits in problem.families:
+        if type(family) is not Gaussian:
+            continue
+        traits = traits[problem.dispersion[0, traits] >= 0]
+        if len(traits) < 2 or np.ptp(problem.dispersion[0, traits]):
+            continue
+        ratio = problem.scale[traits].max() / problem.scale[traits].min()
+        if ratio < _UNEQUAL:
+            continue
+        scatter, freedom = (part[traits] for part in _scatter(fit))
+        sd = problem.scale[traits] if ratio > 10 else np.sqrt(scatter / freedom)
+        low, high = sd.argmin(), sd.argmax()
+        spread = np.log(sd[high] / sd[low])
+        if spread > max(np.log(_UNEQUAL), 0.7 * _CLEAR * np.sqrt(1 / freedom[[low, high]].max())):
+            pair = fit.traits[traits[[high, low]]]
+            message = (
+                f"The traits share one sigma, but the residuals of {named(pair[:1])} are {np.exp(spread):.3g} times "
+                f"the size of those of {named(pair[1:])}, which distorts loadings and standard errors. "
+                "Use dispersion='trait', or standardise the traits."
+            )
+            yield Reason("caution", "scale", message, tuple(pair))
+
+
+def overdispersion(fit: Fitted) -> Iterator[Reason]:
+    """Counts with far more scatter than a Poisson or binomial allows, given the random effects."""
+    for family, traits in fit.problem.families:
+        remedy = {"poisson": "nbinom2", "binomial": "betabinomial"}.get(family.name)
+        if remedy is None or family.categorical:
+            continue
+        scatter, freedom = (part[traits] for part in _scatter(fit))
+        ratio = scatter / freedom
+        if (wide := (ratio > _OVERDISPERSED) & (ratio > 1 + _CLEAR * np.sqrt(2 / freedom))).any():
+            labels = fit.traits[traits[wide][np.argsort(-ratio[wide])]]
+            message = (
+                f"The counts of {named(labels)} vary {'up to ' * (len(labels) > 1)}{ratio[wide].max():.3g} times as "
+                f"much as the {family.name} family allows, so their standard errors are too small. "
+                f"Use family={remedy!r}."
+            )
+            yield Reason("caution", "overdispersion", message, tuple(labels))
+
+
+def _scatter(fit: Fitted) -> tuple[Array, Array]:
+    """Each trait's sum of squared scores given the random effects over its expectation, times its cells; and those."""
+    table, (squares, expected) = posterior_table(fit.problem), np.zeros((2, fit.problem.traits))
+    for rows in row_chunks(table):
+        posterior = Posterior(table, fit.x, rows)
+        weights = posterior.structure.problem.weights
+        squares += (posterior.score**2 / np.where(weights > 0, weights, 1)).sum(axis=1)
+        expected += (posterior.weight * (1 - posterior.weight * posterior.moments.eta)).sum(axis=1)
+    cells = fit.problem.observed.sum(axis=1)
+    return cells * squares / np.maximum(expected, 1e-300), cells
+
+
+def _culprits(fit: Fitted, traits: list[int], doubt: Array) -> list[str]:
+    """The most doubtful slope of each trait."""
+    design = fit.problem.fixed
+    doubt = doubt * np.where((design.features == 1).all(axis=1)[design.feature], 1e-3, 1)
+    worst = (doubt[:, None] * (design.weights[:, traits] != 0)).argmax(axis=0)
+    return [fit.assembly.fixed.names[number] for number in dict.fromkeys(worst)]
