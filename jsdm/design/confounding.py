@@ -107,7 +107,7 @@ def _term_changes(term: Term, own: Array, sums: Array, rng: np.random.Generator)
     start = block.source.start + rng.uniform(0.1, 0.4, len(block.source.start)) if block.source else np.empty(0)
     rho = rng.uniform(0.3, 0.7) if block.rho is None else block.rho
     mixture = np.array([rho, 1 - rho])
-    related = _products(block, start, sums)
+    related = compressed_relationships(block, start, sums)
     factor = mode.factor(rng.normal(size=mode.size) * (np.abs(mode.pinned).max() or 1))[own]
     tangents = _tangents(mode, own, factor)
     if len(term.drivers):  # the mean tells the loadings from Psi
@@ -120,10 +120,10 @@ def _term_changes(term: Term, own: Array, sums: Array, rng: np.random.Generator)
     if block.rho is None:
         yield "rho", sigma @ (related[0] - related[1])
     for step in 0.5 * np.eye(len(start)) if rho else ():
-        yield "source", sigma @ (np.tensordot(mixture, _products(block, start + step, sums), 1) - whole)
+        yield "source", sigma @ (np.tensordot(mixture, compressed_relationships(block, start + step, sums), 1) - whole)
 
 
-def _products(block: Block, parameters: Array, sums: Array) -> Array:
+def compressed_relationships(block: Block, parameters: Array, sums: Array) -> Array:
     """``P' Z K Z' P`` and the same with diag K, each as (pairs of coefficients, pairs of probes)."""
     _, coefficients, count = sums.shape
     flat = sums.reshape(len(sums), -1)

@@ -1,0 +1,165 @@
+"""Likelihood-ratio tests between nested models."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from jsdm.arrays import Array
+from jsdm.engine.estimate import Control, estimate, make_objective
+from jsdm.engine.layout import Layout
+from jsdm.engine.problem import Problem
+from jsdm.engine.simulation import draw_predictors, draw_responses
+from jsdm.engine.table import Table
+from jsdm.errors import JsdmError, listing, warn
+from jsdm.model import Model
+from jsdm.parallel import engine_context, run_many
+from jsdm.results.fit import Fit
+from jsdm.selection.hosting import covariance_edge
+from jsdm.selection.nesting import Aligned, align, check_means, family_limits
+
+_DEFAULT_DRAWS = 99
+_TIED = 1e-4  # a statistic this small is the optimiser's error about zero
+_SIMULATION_TOLERANCE = 1e-5
+
+
+def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None = None) -> pd.DataFrame:
+    """Test each model against the next smaller one by their likelihood ratio.
+
+    The reference is chi-squared, or an even mixture of two if the smaller model sets a variance, rho or a dispersion to
+    its boundary. Neither holds for an added latent axis, or for an added term with an estimated rho or range, so those
+    tests simulate from the smaller model. Fits that differ in their penalised traits or their integration are first
+    refitted alike, and the statistic includes the penalty, as profile intervals do.
+
+    Parameters
+    ----------
+    *fits
+        Two or more nested fits to the same table, in any order.
+    nsim
+        Simulate every test from this many data sets; 0 simulates none. By default 99, for the tests that need it.
+    seed
+        Seeds the simulations.
+    n_jobs
+        Workers for them; those of the fits' ``control=`` by default.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each model, from the smallest, labelled by its place among the arguments: `df`, `llf`, `aic`, `bic`,
+        and the `statistic`, `df_diff`, `pvalue` and `reference` distribution of its test against the row above.
+
+    Raises
+    ------
+    JsdmError
+        If the fits use different rows, are not nested, or are REML fits with different fixed effects.
+    """
+    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
+        raise JsdmError("anova compares two or more fits, as in anova(smaller, larger). For one fit, use wald_test().")
+    if nsim is not None and (not isinstance(nsim, int | np.integer) or nsim < 0):
+        raise JsdmError(f"nsim={nsim!r} must be a whole number from 0, or None.")
+    order = sorted(range(len(fits)), key=lambda i: fits[i].df_model)
+    with engine_context():
+        models = align([fits[i] for i in order])
+        references = [_reference(*pair) for pair in pairwise(models)]
+    models = _alike(models)
+    rows: list[dict[str, Any]] = [{key: getattr(one.fit, key) for key in ("llf", "aic", "bic")} for one in models]
+    for row, (small, large), (degrees, reference) in zip(rows[1:], pairwise(models), references):
+        statistic, pvalue = _statistic(small.fit, large.fit), np.nan
+        if draws := (0 if degrees else _DEFAULT_DRAWS) if nsim is None else nsim:
+            pvalue, reference = _simulated(small, large, statistic, draws, seed, n_jobs)
+        elif degrees:
+            pvalue = float(np.mean([chdtrc(df, statistic) if df else 0.0 for df in degrees])) if statistic else 1.0
+        row.update(statistic=statistic, pvalue=pvalue, reference=reference)
+    table = pd.DataFrame(rows, pd.Index(np.add(order, 1), name="model"))
+    table.insert(0, "df", [one.fit.df_model for one in models])
+    table.insert(5, "df_diff", table["df"].diff())
+    return table.fillna({"reference": ""})
+
+
+def _reference(small: Aligned, large: Aligned) -> tuple[list[int], str]:
+    """The degrees of freedom of the chi-squared distributions to mix evenly, if any will do, and that in words."""
+    check_means(small, large)
+    limits, edge = family_limits(small, large), covariance_edge(small, large)
+    if not (df := large.fit.df_model - small.fit.df_model):
+        raise JsdmError("Two of the fits are the same model, so there is nothing to test. Leave one out.")
+    if edge.irregular:
+        return [], "none without nsim="
+    if not (boundaries := limits + edge.boundaries):
+        return [df], f"chi2({df})"
+    # Several boundaries leave a cone inside the half-space that one leaves, so the same mixture bounds the p-value.
+    return [df - 1, df], f"chi2({df - 1}) and chi2({df}), mixed" + "; conservative" * (boundaries > 1)
+
+
+def _alike(models: list[Aligned]) -> list[Aligned]:
+    """The fits with every trait penalised that is in any, and by quadrature only if all are."""
+    priors = np.array([one.values(one.fit.problem.prior_sd[:, None]) for one in models])
+    shared, differs = priors.min(axis=0), ~np.isclose(priors, priors[0]).all(axis=0)
+    if differs.any() and any(
+        one.fit.assembly.options.penalty != models[0].fit.assembly.options.penalty for one in models
+    ):
+        raise JsdmError("The fits have different values of penalty=. Refit them with the same.")
+    by_quadrature = all(one.fit.problem.nodes or not one.fit.problem.terms for one in models)
+    found, changes = [], []
+    for one, own in zip(models, priors):
+        problem, sd = one.fit.problem, np.empty(one.fit.problem.traits)
+        sd[one.trait] = shared
+        if not np.allclose(own, shared):
+            changes.append(f"with the prior on {listing(models[0].fit.traits[np.unique(models[0].trait[differs])])}")
+        elif by_quadrature or not problem.nodes:
+            found.append(one)
+            continue
+        if problem.nodes and not by_quadrature:
+            changes.append("by the Laplace approximation")
+        problem = replace(problem, prior_sd=sd, nodes=problem.nodes * by_quadrature)
+        found.append(replace(one, fit=Model(replace(one.fit.assembly, problem=problem), one.fit.control).fit()))
+    if changes:
+        warn(f"To compare like with like, some models were refitted {' and '.join(dict.fromkeys(changes))}.")
+    return found
+
+
+def _statistic(small: Fit, large: Fit) -> float:
+    statistic = 2 * (small.estimate.value - large.estimate.value)
+    if not (small.converged and large.converged):
+        warn("A fit did not converge, so its test cannot be trusted. Call check() on it.")
+    elif statistic < -0.01:
+        warn(
+            "A larger model fits worse than one nested in it, so it missed its maximum and its test cannot be trusted. "
+            "Refit it with control=jsdm.Control(n_init=50)."
+        )
+    return statistic if statistic > _TIED else 0.0
+
+
+def _simulated(
+    small: Aligned, large: Aligned, statistic: float, count: int, seed: int, n_jobs: int | None
+) -> tuple[float, str]:
+    """The share of data sets from the smaller model, the real one among them, whose statistic is as large."""
+    control, seeds = large.fit.control, np.random.SeedSequence(seed).spawn(count)
+    job, workers = partial(_draw_statistic, small, large), control.n_jobs if n_jobs is None else n_jobs
+    drawn = np.array(run_many(job, seeds, workers, control.progress, "simulations"))
+    if failed := int(np.isnan(drawn).sum()):
+        warn(f"{failed} of {count} simulated data sets could not be fitted, and were left out of the p-value.")
+    pvalue = (1 + (np.maximum(drawn, 0) >= statistic).sum()) / (1 + count - failed) if failed < count else np.nan
+    return float(pvalue), f"{count - failed} simulations"
+
+
+def _draw_statistic(small: Aligned, large: Aligned, seed: np.random.SeedSequence) -> float:
+    problem, x, rng = small.fit.problem, small.fit.x, np.random.default_rng(seed)
+    table = Table(Layout(problem))
+    eta = next(iter(draw_predictors(problem, table, x, rng, 1)))
+    y = small.values(draw_responses(problem, eta, table.layout.phi(x), rng)[0])
+    null, full = (_minimum(one.fit.problem, one.cells(y), one.fit.control) for one in (small, large))
+    return 2 * (null - full)
+
+
+def _minimum(problem: Problem, y: Array, control: Control) -> float:
+    """The objective at its best for other responses, from the starts that the real data had; NaN on failure."""
+    objective = make_objective(replace(problem, y=y))
+    try:
+        found = estimate(objective, replace(control, tolerance=max(control.tolerance, _SIMULATION_TOLERANCE)))[0]
+    except JsdmError:
+        return np.nan
+    return found.value if found.converged else np.nan
