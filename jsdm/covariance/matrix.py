@@ -13,20 +13,29 @@ _ROUNDING = 1e-4  # the error allowed in each correlation, as from a file with f
 _ZERO = 1e-11  # what inverting leaves of a zero, on the scale of correlations
 
 
-def covariance_source(covariance: Array, name: str) -> FixedSource:
-    """The source with this K, which may be singular. `name` is what errors call it."""
-    variance = covariance.diagonal()
+def covariance_source(blocks: list[tuple[Array, Array]], name: str) -> FixedSource:
+    """The source with a K that may be singular, given as each set of related levels and its block of K.
+
+    `name` is what errors call K.
+    """
+    variance = np.empty(sum(len(levels) for levels, _ in blocks))
+    for levels, block in blocks:
+        variance[levels] = block.diagonal()
     varies = variance > 0
-    if not varies.any() or covariance[~varies].any():
+    if not varies.any() or any(block[~varies[levels]].any() for levels, block in blocks):
         raise JsdmError(
             f"{name} is not a covariance: its diagonal must be positive. If it holds distances, "
             "turn them into similarities, as with np.exp(-distances / scale)."
         )
-    sd = np.sqrt(variance[varies])
-    inverse, logdet = _invert(covariance[np.ix_(varies, varies)] / sd / sd[:, None], name)
-    (rows, cols), values = lower_triangle(sp.csr_array(np.tril(np.where(np.abs(inverse) > _ZERO, inverse, 0))))
-    fixed = Precision(values / sd[rows] / sd[cols], logdet - 2 * np.log(sd).sum(), variance.copy())
-    return FixedSource(selection(np.where(varies, np.cumsum(varies) - 1, -1), len(sd)), (rows, cols), fixed)
+    node, parts, logdet = np.where(varies, np.cumsum(varies) - 1, -1), [], -np.log(variance[varies]).sum()
+    for levels, block in (pair for pair in blocks if varies[pair[0]].all()):
+        sd = np.sqrt(variance[levels])
+        inverse, own_logdet = _invert(block / sd / sd[:, None], name)
+        rows, cols = np.nonzero(np.tril(np.abs(inverse) > _ZERO))
+        parts.append((node[levels][rows], node[levels][cols], inverse[rows, cols] / sd[rows] / sd[cols]))
+        logdet += own_logdet
+    rows, cols, values = map(np.concatenate, zip(*parts))
+    return FixedSource(selection(node, int(varies.sum())), (rows, cols), Precision(values, logdet, variance))
 
 
 def _invert(correlation: Array, name: str) -> tuple[Array, float]:

@@ -14,6 +14,7 @@ from jsdm.design.options import Options
 from jsdm.design.origins import find_origin
 from jsdm.design.penalty import prior_sds
 from jsdm.design.residual import scales, without_sigma
+from jsdm.design.sampling import SAMPLING_TERM, build_sampling, find_sampling
 from jsdm.design.scope import Scope
 from jsdm.design.terms import TermLabels, build_term, simplify
 from jsdm.design.tiers import Tiers, constraints, find_tiers
@@ -63,14 +64,16 @@ def assemble(graph: TermGraph, frame: pd.DataFrame, options: Options, scope: Sco
     has_traits = graph.wide or options.trait in frame.columns
     parsed = tuple(simplify(term, options.trait) if has_traits else term for term in graph.terms)
     origins = [find_origin(term, frame, evaluate) for term in parsed]
-    training = read_training(
-        replace(graph, terms=parsed), frame, options, [list(o.positions) for o in origins], evaluate
-    )
+    positions, read, marked = [list(o.positions) for o in origins], parsed, frame
+    if sampling := find_sampling(graph, frame, evaluate):
+        positions, read, marked = [*positions, []], (*parsed, SAMPLING_TERM), sampling.mark(frame)
+    training = read_training(replace(graph, terms=read), marked, options, positions, evaluate)
     sheet, families = training.sheet, choose_families(training, options, frame.index)
     encoder = Encoder(sheet.grid, evaluate, {})
 
     predictor = per_trait(graph.fixed, sheet.grid) if graph.wide else graph.fixed
     built = [build_term(t, origin, encoder, families, sheet.observed, None) for t, origin in zip(parsed, origins)]
+    built += [build_sampling(sampling, encoder)] if sampling else []
     tiers = find_tiers(built, sheet, options)
     for i, constraint in constraints(options.lambda_constraint, tiers).items():
         built[i] = build_term(parsed[i], origins[i], encoder, families, sheet.observed, constraint)

@@ -9,7 +9,6 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
 from jsdm.design.encoding import Encoder
-from jsdm.design.expressions import variables
 from jsdm.design.grid import Placement
 from jsdm.design.reading import Sheet, build_sheet, cell_values, complete_rows, read_column
 from jsdm.design.responses import Responses, read_numbers, read_response
@@ -115,8 +114,8 @@ def _refuse_other_attributes(assembly: Assembly, frame: pd.DataFrame, trait: Arr
 
 
 def _readable(node: Node, frame: pd.DataFrame, assembly: Assembly) -> bool:
-    needed = variables(node, assembly.frame.columns, assembly.evaluate.scope)
-    return all(name.text in frame.columns for name in needed)
+    needed = [part.text for part in node.walk() if part.kind == "name" and part.text in assembly.frame.columns]
+    return all(name in frame.columns for name in needed)
 
 
 def _responses(assembly: Assembly, frame: pd.DataFrame, trait: Array, given: Any) -> tuple[Array, Any]:
@@ -165,6 +164,9 @@ def _extend(term: Term, labels: TermLabels, encoder: Encoder, hidden: bool) -> T
     # Coordinates locate a level without its name.
     needed = [node.text for node in labels.origin.positions] if labels.term.source == "spatial" else list(known.columns)
     if not all(name in grid.by_row for name in needed):
+        if term.sampling:  # V says nothing of new rows
+            design = replace(term.design, features=np.zeros((1, grid.size)))
+            return replace(term, design=design, level=np.zeros(grid.size, int))
         if labels.term.source or hidden:
             return replace(term, level=np.full(grid.size, -1))
         block = replace(term.block, levels=len(known) + grid.size)

@@ -85,7 +85,6 @@ class CovarianceOrigin(Origin):
     scale = "the matrix as given"
 
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
-        refuse_too_large(len(levels), self.matrix.name)
         rows = _find(levels, self.matrix.labels, self.matrix.name)
         return covariance_source(self.matrix.among(rows), self.matrix.name)
 

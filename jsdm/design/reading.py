@@ -113,8 +113,10 @@ def cell_values(
             raise JsdmError(f"weights must name a column or hold one number for each of the {len(frame)} rows.")
         table = pd.DataFrame({"weights": np.asarray(weights)}, frame.index)
         found["weights"] = "weights", read_numbers(Node("name", "weights"), table, evaluate)
-    if graph.known_variance is not None:
-        found["variance"] = graph.known_variance.label, read_numbers(graph.known_variance, frame, evaluate)
+    if (known := graph.known_variance) is not None:
+        # A matrix is a term of its own (see `sampling`), and leaves the cells no other known variance.
+        matrix = known.kind == "name" and known.text not in frame.columns and known.text in evaluate.scope.used
+        found["variance"] = known.label, np.zeros(len(frame)) if matrix else read_numbers(known, frame, evaluate)
     for kind, (name, values) in found.items():
         if kind != "offset" and (values < 0).any():
             raise JsdmError(f"{name!r} is negative in row {frame.index[(values < 0).argmax()]}. Use values from 0.")

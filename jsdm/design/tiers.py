@@ -30,12 +30,15 @@ class Tiers:
         The grouping of the unit tier, if there is one.
     unit_of_row
         Each row's unit.
+    modelled
+        The terms that have a covariance to ask about: all but that of ``meta_V``.
     """
 
     names: tuple[str, ...]
     aliases: dict[str, list[int]]
     unit: str | None
     unit_of_row: np.ndarray
+    modelled: tuple[int, ...]
 
     @property
     def units(self) -> int:
@@ -43,7 +46,7 @@ class Tiers:
 
     def find(self, level: str | None, among: list[int] | None = None, what: str = "covariance") -> int:
         """The one term, among those that can answer, that a level names."""
-        among = list(range(len(self.names))) if among is None else among
+        among = [i for i in self.modelled if among is None or i in among]
         found = among if level is None else [i for i in self.aliases.get(level, []) if i in among]
         if len(found) == 1:
             return found[0]
@@ -62,7 +65,8 @@ class Tiers:
 
 def find_tiers(built: list[tuple[Term, TermLabels]], sheet: Sheet, options: Options) -> Tiers:
     """Name the terms, and infer the unit tiers where the options leave them out."""
-    in_rows = [i for i, (term, _) in enumerate(built) if not term.on_traits]
+    modelled = tuple(i for i, (term, _) in enumerate(built) if not term.sampling)
+    in_rows = [i for i in modelled if not built[i][0].on_traits]
     plain = [i for i in in_rows if not built[i][1].term.source]
     first = next((i for i in [*(i for i in plain if built[i][1].term.mode), *in_rows]), None)
     unit = options.unit or (None if first is None else built[first][1].grouping)
@@ -95,7 +99,7 @@ def find_tiers(built: list[tuple[Term, TermLabels]], sheet: Sheet, options: Opti
         ordinary = [i for i in aliases.get(word, []) if not built[i][1].term.source]
         if ordinary:
             aliases[word] = [i for i in ordinary if built[i][1].term.mode] or ordinary
-    return Tiers(tuple(names), aliases | {name: [i] for i, name in enumerate(names)}, unit, unit_of_row)
+    return Tiers(tuple(names), aliases | {name: [i] for i, name in enumerate(names)}, unit, unit_of_row, modelled)
 
 
 def constraints(given: Any, tiers: Tiers) -> dict[int, Any]:

@@ -16,7 +16,7 @@ def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset())
 
     Observed cells of `rows` are conditioned on. They replace the training row with their levels, if there is only one.
     """
-    hidden = hidden | {i for i, term in enumerate(rows.terms) if (term.level < 0).any()}
+    hidden = hidden | rows.sampling | {i for i, term in enumerate(rows.terms) if (term.level < 0).any()}
     both = stack(training, _without(rows, hidden))
     given = training.rows + np.flatnonzero(rows.observed.any(axis=0))
     key = _keys(both)

@@ -47,7 +47,7 @@ class Targets:
 
 def at_training(problem: Problem, x: Array, hidden: frozenset[int] = frozenset()) -> Iterator["Forecast"]:
     """Forecasts of a problem's own rows, chunk by chunk. No term on the traits may be hidden."""
-    table = posterior_table(problem)
+    table, hidden = posterior_table(problem), hidden | problem.sampling
     for chunk in row_chunks(table):
         rows = problem.take(chunk)
         targets = Targets(rows, rows.rows, rows, slice(None), np.zeros((len(rows.terms), rows.rows), bool), hidden)

@@ -64,6 +64,8 @@ class Term:
         The level of each row or, if `on_traits`, of each trait.
     drivers
         Covariates that shift the mean of the shared scores, shaped (covariates, rows).
+    sampling
+        Whether the term is a known error of the responses, and so no part of what is predicted.
     """
 
     block: Block
@@ -71,6 +73,7 @@ class Term:
     level: Array
     on_traits: bool
     drivers: Array
+    sampling: bool = False
 
     def take(self, rows: Rows) -> "Term":
         level = self.level if self.on_traits else self.level[rows]
@@ -134,6 +137,11 @@ class Problem:
     def gaussian(self) -> bool:
         """Whether every trait is Gaussian, so that the Laplace approximation is exact."""
         return all(type(family) is Gaussian for family, _ in self.families)
+
+    @cached_property
+    def sampling(self) -> frozenset[int]:
+        """The terms that are known errors of the responses."""
+        return frozenset(i for i, term in enumerate(self.terms) if term.sampling)
 
     def by_family(self, phi: Array) -> Iterator[tuple[Family, Array, Any, list[Array]]]:
         """Each family with its traits, their numbers of trials, and their parameters as columns."""

@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
@@ -24,11 +26,19 @@ class LabelledMatrix:
     labels: tuple[str, ...]
     name: str
 
-    def among(self, rows: Array) -> Array:
-        """Some rows and the same columns, dense."""
-        part = self.values[np.ix_(rows, rows)]
-        part = part.toarray() if sp.issparse(part) else part
-        return (part + part.T) / 2
+    def among(self, rows: Array) -> list[tuple[Array, Array]]:
+        """Some rows and the same columns, as sets with no covariance between them: their places and dense blocks."""
+        if not sp.issparse(self.values) and self.values[rows[0], rows].all():
+            refuse_too_large(len(rows), self.name)
+            part = self.values[np.ix_(rows, rows)]
+            return [(np.arange(len(rows)), (part + part.T) / 2)]
+        part = sp.csr_array(self.values[rows][:, rows])
+        part = (part + part.T) / 2
+        group = connected_components(part, directed=False)[1]
+        order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+        refuse_too_large(sizes.max(), self.name)
+        part, ends = part[order][:, order], np.cumsum(sizes).tolist()
+        return [(order[a:b], part[a:b, a:b].toarray()) for a, b in pairwise([0, *ends])]
 
 
 def refuse_too_large(count: int, name: str) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.grid import Placement
 from jsdm.design.newdata import NewData, is_wide, read_new
+from jsdm.design.sampling import SAMPLE, with_samples
 from jsdm.engine.carriers import join
 from jsdm.engine.forecast import Forecast, at_targets, at_training
 from jsdm.errors import JsdmError
@@ -47,8 +48,10 @@ def read_rows(
 ) -> NewData:
     """Read some rows of a table. Only in the training data do rows have ``.row`` levels that the fit knows."""
     training = fit.assembly.frame
-    own = frame is training or (".row" in fit.assembly.training.needs.names and frame.equals(training))
-    part = frame.iloc[rows]
+    own = frame is training or (
+        bool({".row", SAMPLE} & {*fit.assembly.training.needs.names}) and frame.equals(training)
+    )
+    part = (with_samples(fit.assembly.terms, frame) if own else frame).iloc[rows]
     return read_new(
         fit.assembly, part.assign(**{".row": np.arange(len(frame))[rows]}) if own else part, hidden, given, own
     )

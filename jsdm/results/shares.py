@@ -28,7 +28,7 @@ def communality(fit: Covariances, level: str | None, link_residual: str) -> Quan
 def repeatability(fit: Covariances, level: str | None) -> Quantity:
     """The variance of the terms that are constant within a unit, over that of all terms and the residual."""
     tiers, terms = fit.assembly.tiers, fit.problem.terms
-    in_rows = [i for i, term in enumerate(terms) if not term.on_traits]
+    in_rows = [i for i in tiers.modelled if not terms[i].on_traits]
     unit = tiers.unit_of_row
     if level not in (None, "unit") or not in_rows:
         named = [i for i in tiers.aliases.get(level or "", []) if i in in_rows]
@@ -55,7 +55,7 @@ def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Qua
         places = (labels[i].labels if term.on_traits else index).get_indexer(index)
         return lambda x: np.append(variance(x), 0.0)[places]
 
-    peers = [i for i, other in enumerate(terms) if other.on_traits == term.on_traits]
+    peers = [i for i in fit.assembly.tiers.modelled if terms[i].on_traits == term.on_traits]
     total = [aligned(i) for i in peers if _nested(term.level, terms[i].level) and _nested(terms[i].level, term.level)]
     if counts_residual(link_residual) and not term.on_traits:
         total.append(residual_variance(fit, term.level))

@@ -12,6 +12,7 @@ from jsdm.design.factors import evaluate_factor
 from jsdm.design.grid import Placement
 from jsdm.design.newdata import read_new
 from jsdm.design.responses import read_responses
+from jsdm.design.sampling import with_samples
 from jsdm.engine.carriers import stack
 from jsdm.engine.forecast import Targets, at_targets
 from jsdm.engine.laplace import Laplace
@@ -90,7 +91,7 @@ def predictable(assembly: Assembly, frame: pd.DataFrame) -> Array:
 
 def hold_out(assembly: Assembly, frame: pd.DataFrame) -> HeldOut:
     """Read `predictable` rows with a model's own codings."""
-    new, training = read_new(assembly, frame), assembly.training
+    new, training = read_new(assembly, with_samples(assembly.terms, frame)), assembly.training
     responses = read_responses(
         training.responses, assembly.graph.wide, frame, training.sheet.grid.trait_name, assembly.evaluate
     )

@@ -33,9 +33,9 @@ def check_gradient(objective, x, tolerance):
     at = objective.layout.blocks[0]
     directions = [*np.eye(len(x))[at.stop - 2 : at.stop], np.random.default_rng(0).normal(size=len(x))]
     with np.errstate(all="ignore"):
-        value, gradient, state = objective.loglik(x, None, 1e-9)
+        value, gradient, state = objective.loglik(x, None, 1e-7)
         for direction in np.array(directions) * objective.layout.typical:
-            high, low = (objective.loglik(x + step * direction, state, 1e-9)[0] for step in (3e-4, -3e-4))
+            high, low = (objective.loglik(x + step * direction, state, 1e-7)[0] for step in (3e-4, -3e-4))
             assert gradient @ direction == pytest.approx((high - low) / 6e-4, rel=1e-4, abs=tolerance)
     return value
 
