@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection
+from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
 from jsdm.plots.labels import label_points
-from jsdm.plots.points import scatter_by
-from jsdm.plots.style import FONT, GREY, PALE, RED, make_axis, set_labels
-
-_INK = "#8F3A00"  # the arrows' colour, darkened for small type
+from jsdm.plots.points import check_colours, scatter_by
+from jsdm.plots.style import BLUE, FONT, GREY, INK, PALE, make_axis, set_labels
 
 
 def biplot(
@@ -25,7 +25,7 @@ def biplot(
     colour: pd.Series | None = None,
     covariance: Array | None = None,
     alpha: float = 0.05,
-    labels: int | Sequence[Any] = 40,
+    labels: int | Sequence[Any] = 25,
     label_scores: bool = False,
     axis_labels: Sequence[str] | None = None,
     ax: Axes | None = None,
@@ -35,13 +35,13 @@ def biplot(
     Parameters
     ----------
     scores, loadings
-        Tables whose first two columns are drawn.
+        Tables whose first two columns are drawn. With one column, the rows are stacked in order.
     colour
         A number or a group for each row of `scores`, in their order. Its name heads the key.
     covariance
         Between each row's two scores, shaped (rows, 2, 2), for ellipses of coverage ``1 - alpha``.
     labels
-        The loadings that get an arrow and a name: how many of the longest, or which. The others are dots.
+        The loadings that get an arrow and a name: how many of the longest, or which. The others are crosses.
     label_scores
         Whether to name the points too, where there is room.
     axis_labels
@@ -53,31 +53,47 @@ def biplot(
     -------
     matplotlib.axes.Axes
     """
-    if min(scores.shape[1], loadings.shape[1]) < 2:
-        raise JsdmError("A biplot needs two axes, and there is only one.")
     points, tips = scores.to_numpy(float)[:, :2], loadings.to_numpy(float)[:, :2]
-    named = _named(loadings.index, np.hypot(*tips.T), labels)
-    stretch = np.nanmax(np.hypot(*points.T)) / (np.hypot(*tips.T).max() or 1.0) or 1.0
-    ax, tips = make_axis(ax, (6.4, 6.4)), tips * stretch
+    lengths, flat = np.linalg.norm(tips, axis=1), points.shape[1] == 1
+    named = _named(loadings.index, lengths, labels)
+    check_colours(colour)
+    stretch = np.nanmax(np.linalg.norm(points, axis=1)) / (lengths.max() or 1.0) or 1.0
+    ax, tips = make_axis(ax, (7.0, 6.0)), tips * stretch
+    if flat:
+        points, tips = _stacked(points[:, 0], -1.0), _stacked(tips[:, 0], 0.05)
 
-    ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
     ax.axvline(0, color=PALE, linewidth=0.6, zorder=0)
     if covariance is not None:
-        _ellipses(ax, points, covariance, alpha)
+        (_bars if flat else _ellipses)(ax, points, covariance, alpha)
     scatter_by(ax, points, colour, loc="upper left", bbox_to_anchor=(1.1, 1), alignment="left")
-    _arrows(ax, tips, named)
-    for add, side in ((ax.secondary_xaxis, "top"), (ax.secondary_yaxis, "right")):
-        scale = add(side, functions=(partial(np.multiply, 1 / stretch), partial(np.multiply, stretch)))  # type: ignore[arg-type]
-        scale.tick_params(labelsize=FONT - 1, colors=_INK)
-        (scale.set_xlabel if side == "top" else scale.set_ylabel)("Loading", fontsize=FONT, color=_INK)
-
+    _arrows(ax, tips * [0, flat], tips, named)
     spots = np.vstack([tips[named], points[: len(points) * label_scores]])
     names = [*loadings.index[named], *scores.index[: len(points) * label_scores]]
-    label_points(ax, spots, names, [_INK] * len(named) + [GREY] * len(points), np.vstack([tips[named], points]))
-    ax.margins(0.12)
-    ax.set_aspect("equal", adjustable="datalim")
+    label_points(ax, spots, names, [INK] * len(named) + [BLUE] * len(points), np.vstack([tips[named], points]))
+
+    scale: Any = partial(np.multiply, 1 / stretch), partial(np.multiply, stretch)
+    _name_scale(ax.secondary_xaxis("top", functions=scale).xaxis)
+    if flat:
+        ax.margins(0.15, 0.03)
+        ax.set_yticks([-0.5, 0.55], ["Scores, in order", "Loadings, in order"], rotation=90, va="center")
+        ax.tick_params(axis="y", length=0)
+    else:
+        _name_scale(ax.secondary_yaxis("right", functions=scale).yaxis)
+        ax.axhline(0, color=PALE, linewidth=0.6, zorder=0)
+        ax.margins(0.08)
+        ax.set_aspect("equal", adjustable="datalim")
     set_labels(ax, *(scores.columns if axis_labels is None else axis_labels)[:2])
     return ax
+
+
+def _stacked(values: Array, bottom: float) -> Array:
+    """Points for the values of a lone axis, one above the other in their order."""
+    return np.column_stack([values, bottom + values.argsort().argsort() / len(values)])
+
+
+def _name_scale(axis: Axis) -> None:
+    axis.set_tick_params(labelsize=FONT - 1)
+    axis.set_label_text("Loading", fontsize=FONT)
 
 
 def _named(index: pd.Index, lengths: Array, labels: int | Sequence[Any]) -> Array:
@@ -91,12 +107,18 @@ def _named(index: pd.Index, lengths: Array, labels: int | Sequence[Any]) -> Arra
     return order[index[order].isin(wanted)]
 
 
-def _arrows(ax: Axes, tips: Array, named: Array) -> None:
-    ax.scatter(*np.delete(tips, named, axis=0).T, s=7, marker="+", color=RED, linewidths=0.5, alpha=0.7, zorder=3)
-    origin = np.zeros(len(named))
-    shape = {"units": "inches", "width": 0.008, "headwidth": 6, "headlength": 8, "headaxislength": 7}
-    ax.quiver(origin, origin, *tips[named].T, angles="xy", scale_units="xy", scale=1, color=RED, alpha=0.65, **shape)
+def _arrows(ax: Axes, tails: Array, tips: Array, named: Array) -> None:
+    x, y = np.delete(tips, named, axis=0).T
+    ax.scatter(x, y, s=7, marker="+", color=INK, linewidths=0.5, alpha=0.7, zorder=3)
+    arrows = *tails[named].T, *(tips - tails)[named].T
+    shape: dict[str, Any] = {"units": "inches", "width": 0.008, "headwidth": 6, "headlength": 8, "headaxislength": 7}
+    ax.quiver(*arrows, angles="xy", scale_units="xy", scale=1, color=INK, alpha=0.45, **shape)
     ax.update_datalim(tips)
+
+
+def _bars(ax: Axes, points: Array, covariance: Array, alpha: float) -> None:
+    half = special.ndtri(1 - alpha / 2) * np.sqrt(covariance[:, 0, 0])
+    ax.hlines(points[:, 1], points[:, 0] - half, points[:, 0] + half, color=GREY, linewidth=0.5, zorder=1)
 
 
 def _ellipses(ax: Axes, points: Array, covariance: Array, alpha: float) -> None:
@@ -104,7 +126,7 @@ def _ellipses(ax: Axes, points: Array, covariance: Array, alpha: float) -> None:
     reach = -2 * np.log(alpha)  # the chi-squared quantile on two degrees of freedom
     minor, major = 2 * np.sqrt(reach * variances.clip(min=0)).T
     angles = np.degrees(np.arctan2(directions[:, 1, 1], directions[:, 0, 1]))
-    look: dict[str, Any] = {"facecolors": "none", "edgecolors": GREY, "linewidths": 0.4, "alpha": 0.4, "zorder": 1}
+    look: dict[str, Any] = {"facecolors": "none", "edgecolors": GREY, "linewidths": 0.4, "alpha": 0.55, "zorder": 1}
     drawn = EllipseCollection(major, minor, angles, units="xy", offsets=points, offset_transform=ax.transData, **look)
     ax.add_collection(drawn, autolim=False)
     half = np.sqrt(reach * covariance.diagonal(axis1=1, axis2=2))

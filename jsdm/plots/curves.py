@@ -1,4 +1,4 @@
-"""A criterion against the rank, with the choice marked."""
+"""A criterion against the rank, and a likelihood against rho."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from scipy import special
 
-from jsdm.plots.style import GREY, add_legend, as_text, make_axis, series_style, set_labels
+from jsdm.plots.style import BLUE, GREY, RED, add_legend, as_text, coverage_text, make_axis, series_style, set_labels
 
 
 def rank_curve(
@@ -58,4 +59,22 @@ def rank_curve(
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.ticklabel_format(axis="y", useOffset=False)
     set_labels(ax, xlabel, ylabel)
+    return ax
+
+
+def profile_curve(
+    profile: pd.DataFrame, estimate: float, interval: tuple[float, float], alpha: float, ax: Axes | None
+) -> Axes:
+    """Draw a table of `rho` and `loglik`, with the cut that gives the interval."""
+    ax, (lower, upper) = make_axis(ax), interval
+    ax.plot(profile["rho"], profile["loglik"] - profile["loglik"].max(), color=BLUE, linewidth=1.4)
+    ax.axhline(-special.chdtri(1, alpha) / 2, color=GREY, linestyle=":", linewidth=0.9)
+    band = ax.axvspan(lower, upper, color=BLUE, alpha=0.12, linewidth=0)
+    (peak,) = ax.plot(estimate, 0, "o", color=RED, markersize=5, clip_on=False, zorder=3)
+    names = [f"estimate: {estimate:.2f}", f"{coverage_text(alpha)}: {lower:.2f} to {upper:.2f}"]
+    add_legend(ax, [peak, band], names, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    # The likelihood can plunge at an end of the range, which would flatten the part that matters.
+    floor = max(ax.get_ylim()[0], -3 * special.chdtri(1, alpha))
+    ax.set(xlim=(0, 1), ylim=(floor, -0.05 * floor))
+    set_labels(ax, "Source strength, \N{GREEK SMALL LETTER RHO}", "Profile log-likelihood, less its maximum")
     return ax

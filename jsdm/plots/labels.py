@@ -45,7 +45,7 @@ class _Placer(Artist):
         avoid, taken, leaders = to_screen.transform(self.avoid), np.empty((0, 4)), []
         for text, origin, anchor in zip(self.texts, self.points, to_screen.transform(self.points)):
             text.set_visible(True)
-            half = text.get_window_extent(renderer).size / 2 + 0.6 * point
+            half = np.divide(text.get_window_extent(renderer).size, 2) + 0.6 * point
             centres, gaps, cost = _candidates(anchor, np.arctan2(origin[1], origin[0]), half, point)
             cost += 4 * (np.abs(centres[:, None] - avoid) < half + point).all(axis=2).sum(axis=1)
             free = ((centres - half >= frame.min) & (centres + half <= frame.max)).all(axis=1)

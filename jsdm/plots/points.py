@@ -8,34 +8,39 @@ from matplotlib.axes import Axes
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
-from jsdm.plots.style import GREY, PALE, SEQUENTIAL, add_colourbar, add_legend, series_style
+from jsdm.plots.style import BLUE, PALE, SEQUENTIAL, add_colourbar, add_legend, series_style
 
 _MOST_GROUPS = 30
 
 
+def check_colours(colour: pd.Series | None) -> None:
+    """Refuse more groups than a reader could tell apart."""
+    if colour is not None and colour.dtype.kind not in "iuf" and colour.nunique() > _MOST_GROUPS:
+        raise JsdmError(
+            f"{colour.name!r} has {colour.nunique()} groups, and colours can tell at most {_MOST_GROUPS} apart. "
+            "Colour by a coarser column."
+        )
+
+
 def scatter_by(ax: Axes, points: Array, colour: pd.Series | None, **key: Any) -> None:
-    """Scatter points, with a colour bar for numbers or a legend for groups. `key` places either below the axis."""
+    """Scatter points, with a colour bar for numbers or a legend for groups. `key` places the legend."""
     look: dict[str, Any] = {
         "s": np.clip(2500 / len(points), 5, 24),
+        "alpha": float(np.clip(18 / np.sqrt(len(points)), 0.3, 1)),
         "linewidths": 0.3,
         "edgecolors": "white",
         "zorder": 2,
     }
     if colour is None:
-        ax.scatter(*points.T, color=GREY, **look)
+        ax.scatter(*points.T, color=BLUE, **look)
         return
     known = colour.notna().to_numpy()
     blank = [] if known.all() else [ax.scatter(*points[~known].T, color=PALE, **look)]
     if colour.dtype.kind in "iuf":
-        drawn = ax.scatter(*points[known].T, c=colour[known].to_numpy(float), cmap=SEQUENTIAL, **look)
+        drawn = ax.scatter(points[known, 0], points[known, 1], c=colour[known].to_numpy(float), cmap=SEQUENTIAL, **look)
         add_colourbar(ax, drawn, colour.name, location="bottom", shrink=0.5)
         return
     groups = pd.Categorical(colour).remove_unused_categories()
-    if len(groups.categories) > _MOST_GROUPS:
-        raise JsdmError(
-            f"{colour.name!r} has {len(groups.categories)} groups, and colours can tell at most {_MOST_GROUPS} apart. "
-            "Colour by a coarser column."
-        )
     styles = map(series_style, range(len(groups.categories)))
     handles = [
         ax.scatter(*points[groups.codes == code].T, color=shade, marker=marker, **look)

@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
 from matplotlib.legend import Legend
@@ -13,10 +14,11 @@ from jsdm.errors import JsdmError
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
-BLUE, RED, GREY, PALE = PALETTE[0], PALETTE[5], "#6E6E6E", "#D4D4D4"
+BLUE, RED, INK, GREY, PALE = PALETTE[0], PALETTE[5], "#222222", "#6E6E6E", "#D4D4D4"
 DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # one fewer than the colours, so that pairs of both seldom repeat
 FONT = 9.0
+_SMALLEST_FONT, _MOST_NAMES, _MOST_PANELS, _PAGE = 4.0, 300, 60, 8.5
 
 # For any text that may hold a user's words: Matplotlib would read "$a$" as mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -34,6 +36,8 @@ def make_axes(ax: Any, count: int, size: tuple[float, float], columns: int | Non
         if len(axes) != count or not all(isinstance(one, Axes) for one in axes):
             raise JsdmError(f"This figure has {count} panel(s), so ax= needs {count} Matplotlib axes, not {len(axes)}.")
         return axes
+    if count > _MOST_PANELS:
+        raise JsdmError(f"A figure holds at most {_MOST_PANELS} panels, not {count}. Choose some traits or covariates.")
     columns = min(columns or count, count)
     _, made = plt.subplots(-(-count // columns), columns, figsize=size, layout="constrained", squeeze=False, **grid)
     for spare in made.flat[count:]:
@@ -63,6 +67,34 @@ def set_ticks(ax: Axes, side: str, labels: Iterable[Any], size: float = FONT - 1
     (ax.xaxis if side == "x" else ax.yaxis).set_ticks(range(len(names)), names, fontsize=size, **PLAIN, **text)
 
 
+def row_pitch(count: int, ax: Any = None, side: str = "y") -> float:
+    """Inches for each of many named rows: what a given axis has, or what a new figure should give them."""
+    if isinstance(first := np.ravel(ax)[0], Axes):
+        return (first.bbox.height if side == "y" else first.bbox.width) / first.figure.dpi / count
+    return _PAGE / count if count > _MOST_NAMES else float(np.clip(_PAGE / count, 0.08, 0.3 if count < 10 else 0.18))
+
+
+def name_rows(ax: Axes, side: str, labels: Sequence[Any] | pd.Index, pitch: float) -> None:
+    """Name rows, or columns, in type that fits their pitch. If none could be read, count them instead."""
+    axis, size = ax.xaxis if side == "x" else ax.yaxis, min(FONT - 1, 65 * pitch)
+    if size < _SMALLEST_FONT:
+        axis.set_ticks([])
+        axis.set_label_text(f"{len(labels):,} {'columns' if side == 'x' else 'rows'}, too many to name", fontsize=FONT)
+        return
+    axis.set_tick_params(length=0)
+    set_ticks(ax, side, labels, size, rotation=90 * (side == "x"))
+
+
+def names_width(labels: Iterable[Any], pitch: float) -> float:
+    """Roughly the inches that `name_rows` takes up."""
+    return max(len(as_text(label)) for label in labels) * min(FONT - 1, 65 * pitch) / 120
+
+
+def coverage_text(alpha: float) -> str:
+    """Such as "95% interval"."""
+    return f"{100 * (1 - alpha):g}% interval"
+
+
 def add_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], title: Any = None, **place: Any) -> Legend:
     """A legend with an entry for every handle."""
     # Matplotlib skips labels that start with an underscore, so the words go in afterwards.
@@ -77,7 +109,8 @@ def add_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], title: A
 
 def add_colourbar(ax: Axes, drawn: Any, label: Any, **place: Any) -> Colorbar:
     """A key to the colours of what was drawn."""
-    bar = ax.figure.colorbar(drawn, ax=ax, **{"shrink": 0.6, "aspect": 25, "pad": 0.03} | place)
+    place = {"shrink": 0.6, "aspect": 25, "pad": 0.03} | place
+    bar = ax.figure.colorbar(drawn, ax=ax, **place)
     bar.set_label("" if label is None else as_text(label), fontsize=FONT, **PLAIN)
     bar.ax.tick_params(labelsize=FONT - 1)
     return bar

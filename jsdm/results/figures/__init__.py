@@ -1,0 +1,1 @@
+"""The methods that draw a fit, and the tables that they hand to `jsdm.plots`."""

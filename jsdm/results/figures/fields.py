@@ -1,0 +1,39 @@
+"""A spatial term's field at the vertices of its mesh."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from jsdm.covariance.space import SpatialSource
+from jsdm.engine.carriers import stack
+from jsdm.engine.posterior import term_scores
+from jsdm.parallel import engine_context
+from jsdm.results.figures.effects import blank_rows
+from jsdm.results.fitted import Fitted
+from jsdm.results.parameters import axes_rotation, axis_names
+
+
+def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The effects on each trait or coefficient, and the scores of `extract_ordination`, by vertex.
+
+    Both are the part that is smooth in space: they leave out what rho or ``lv=`` adds at the sampled points alone.
+    """
+    block, parameters = fit.problem.terms[number].block, fit.x[fit.layout.blocks[number]]
+    source, known = block.source, block.levels
+    assert isinstance(source, SpatialSource)
+    # Each vertex becomes a further level, with one row that has no response.
+    projection = sp.vstack([source.projection, sp.eye_array(source.nodes)], format="csr")
+    wider = replace(block, levels=known + source.nodes, source=SpatialSource(source.field, projection, source))
+    rows = blank_rows(fit.problem, np.zeros(source.nodes, int))
+    terms = list(rows.terms)
+    own = terms[number]
+    terms[number] = replace(own, block=wider, level=known + np.arange(source.nodes), drivers=0 * own.drivers)
+    with engine_context():
+        scores = term_scores(stack(fit.problem, replace(rows, terms=tuple(terms))), fit.x)[number].mode[:, known:].T
+    effects = pd.DataFrame(scores @ block.factor(parameters).T, columns=fit.assembly.terms[number].labels)
+    if block.mode.kind != "latent":
+        return effects, effects.iloc[:, :0]
+    shared, turn = block.mode.shared, axes_rotation(block, parameters) * np.sqrt(block.unit(parameters))
+    return effects, pd.DataFrame(scores[:, :shared] @ turn, columns=axis_names(shared))
