@@ -52,6 +52,12 @@ class Mesh:
         """The weights of a table's rows on the vertices. Points outside the mesh are refused."""
         return _project(self._locator, self.points(data), self.vertices, self.columns)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the triangles and the data's locations on `ax`, or else on a new figure, and return the axis."""
+        from jsdm.plots.maps import mesh_map
+
+        return mesh_map(self, ax)
+
     @cached_property
     def c0(self) -> sp.csr_array:
         """C, the lumped mass matrix: a third of the area around each vertex, on the diagonal."""
