@@ -1,0 +1,27 @@
+"""Checks of the toolkit's options."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from jsdm.errors import JsdmError, suggestion
+
+
+def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
+    """Refuse a value that is not among the choices."""
+    if not isinstance(value, str | None) or value not in choices:
+        raise JsdmError(f"{name}={value!r} is not known. {suggestion(value, filter(None, choices))}")
+
+
+def whole_number(name: str, value: object, least: int = 1, most: float = np.inf, why: str = "") -> int:
+    """A whole number within its limits; `why` explains the upper one."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise JsdmError(f"{name}={value!r}: use a whole number from {least}.")
+    if value > most:
+        raise JsdmError(f"{name}={value} is too many: {why}." + f" Use at most {most}." * (most >= least))
+    return int(value)
+
+
+def numbered(prefix: str, count: int) -> list[str]:
+    """Labels such as PC1, PC2."""
+    return [f"{prefix}{number + 1}" for number in range(count)]

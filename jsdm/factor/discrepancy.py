@@ -1,0 +1,154 @@
+"""How far a factor model lies from a correlation matrix, as a function of the uniquenesses alone.
+
+Given the uniquenesses, the best loadings are the leading eigenvectors of an adjusted matrix, and the discrepancy is a
+sum over its other eigenvalues. That leaves a small smooth problem whose only constraint is a floor.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from jsdm.arrays import Array
+from jsdm.factor.spectrum import SPARE, iterate, leading
+from jsdm.linalg.dense import Cholesky
+
+
+class Correlations:
+    """A correlation matrix with its rank, and a root of that rank."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, self.size = matrix, len(matrix)
+        factor, pivots, self.rank, _ = lapack.dpstrf(matrix, tol=1e-10, lower=True)
+        self.singular = self.rank < self.size
+        self.logdet = np.nan if self.singular else 2 * float(np.log(factor.diagonal()).sum())
+        self.root = np.tril(factor[:, : self.rank])[np.argsort(pivots)] if self.singular else None
+
+    @cached_property
+    def inverse(self) -> Array:
+        """The inverse, after a ridge if the matrix is singular."""
+        return Cholesky(self.matrix + 0.2 * np.eye(self.size) if self.singular else self.matrix).inverse()
+
+
+class Profile(NamedTuple):
+    """The discrepancy, its gradient, and the loadings that attain it; of one point or of a stack of them."""
+
+    value: Array
+    gradient: Array
+    loadings: Array
+
+
+class Discrepancy(ABC):
+    """A discrepancy as a function of coordinates x that stand for the uniquenesses."""
+
+    def __init__(self, correlations: Correlations, factors: int) -> None:
+        self.correlations, self.matrix, self.factors = correlations, correlations.matrix, factors
+
+    def at(self, x: Array, tolerance: float) -> Profile:
+        """The profile at one point, from the leading eigenvectors alone."""
+        return self._profile(x, *self._leading(x, tolerance))
+
+    def with_hessian(self, x: Array) -> tuple[Profile, Array]:
+        """The profile and the Hessian at each row of x."""
+        values, vectors = np.linalg.eigh(self._adjusted(x))
+        values, vectors, count = values[:, ::-1], np.ascontiguousarray(vectors[:, :, ::-1]), self.factors
+        rest = (np.arange(x.shape[1]) >= count) | (values < self.threshold)
+        own, crossed = self._curvatures(values[:, None], values[:, :count, None])
+        crossed = crossed / np.minimum(values[:, None] - values[:, :count, None], -1e-9)
+        weights = np.concatenate([own, np.ones_like(own), crossed * ~rest[:, :count, None]], axis=1) * rest[:, None]
+        sums = (vectors[:, None] * weights[:, :, None]) @ vectors[:, None].swapaxes(2, 3)
+        first = vectors[:, :, :count].swapaxes(1, 2)
+        hessian = sums[:, 0] * sums[:, 1] + (sums[:, 2:] * first[..., None] * first[:, :, None]).sum(axis=1)
+        return self._profile(x, values[:, :count], vectors[:, :, :count]), hessian
+
+    def _leading(self, x: Array, tolerance: float) -> tuple[Array, Array]:
+        return leading(self._adjusted(x), self.factors)
+
+    threshold: float
+    """An eigenvalue below this gives an empty factor."""
+
+    @abstractmethod
+    def coordinates(self, uniquenesses: Array) -> Array:
+        """The x of some uniquenesses."""
+
+    @abstractmethod
+    def uniquenesses(self, x: Array, loadings: Array) -> Array:
+        """The uniquenesses to report."""
+
+    @abstractmethod
+    def _adjusted(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _profile(self, x: Array, values: Array, vectors: Array) -> Profile: ...
+
+    @abstractmethod
+    def _curvatures(self, other: Array, first: Array) -> tuple[Array, Array]:
+        """The Hessian's weights on unused eigenvectors, and on their pairs with used ones times the eigenvalue gap."""
+
+
+class Likelihood(Discrepancy):
+    """``log det(S) + tr(inv(S) R) - p`` for the model's matrix S, in the logarithms of the uniquenesses."""
+
+    threshold = 1.0
+    _vectors: Array | None = None
+
+    def coordinates(self, uniquenesses: Array) -> Array:
+        return np.log(uniquenesses)
+
+    def uniquenesses(self, x: Array, loadings: Array) -> Array:
+        return np.exp(x)
+
+    def _adjusted(self, x: Array) -> Array:
+        weights = np.exp(-x / 2)
+        return self.matrix * weights[..., None] * weights[..., None, :]
+
+    def _leading(self, x: Array, tolerance: float) -> tuple[Array, Array]:
+        weights, root, count = np.exp(-x / 2)[:, None], self.correlations.root, self.factors
+        if root is not None:
+            root = root * weights
+            values, vectors = leading(root.T @ root, count)
+            return values, root @ vectors / np.sqrt(values)
+        if len(x) < 10 * (count + SPARE):
+            return super()._leading(x, tolerance)
+        # Successive points are close, so the last one's vectors need only a few products.
+        start = np.random.default_rng(0).standard_normal((len(x), count + SPARE))
+        start = start if self._vectors is None else self._vectors * weights
+        found = iterate(lambda basis: weights * (self.matrix @ (weights * basis)), start, tolerance, 12)
+        values, vectors = found or leading(self._adjusted(x), count + SPARE)
+        self._vectors = vectors / weights
+        return values[:count], vectors[:, :count]
+
+    def _profile(self, x: Array, values: Array, vectors: Array) -> Profile:
+        excess, precision = np.maximum(values - 1, 0), np.exp(-x)
+        scaled = vectors * np.sqrt(excess)[..., None, :]
+        value = (x + precision - 1).sum(axis=-1) + (np.log1p(excess) - excess).sum(axis=-1)
+        return Profile(value, 1 - precision + (scaled**2).sum(axis=-1), scaled * np.exp(x / 2)[..., None])
+
+    def _curvatures(self, other: Array, first: Array) -> tuple[Array, Array]:
+        return other, (other - 1) * (other + first)
+
+
+class Residuals(Discrepancy):
+    """Half the sum of squared residual correlations, in the uniquenesses themselves."""
+
+    threshold = 0.0
+
+    def coordinates(self, uniquenesses: Array) -> Array:
+        return uniquenesses
+
+    def uniquenesses(self, x: Array, loadings: Array) -> Array:
+        return np.maximum(x, 1 - (loadings**2).sum(axis=1))
+
+    def _adjusted(self, x: Array) -> Array:
+        return self.matrix - x[..., None] * np.eye(x.shape[-1])
+
+    def _profile(self, x: Array, values: Array, vectors: Array) -> Profile:
+        used = np.maximum(values, 0)
+        loadings = vectors * np.sqrt(used)[..., None, :]
+        value = (np.vdot(self.matrix, self.matrix) + (x * (x - 2)).sum(axis=-1) - (used**2).sum(axis=-1)) / 2
+        return Profile(value, x - 1 + (loadings**2).sum(axis=-1), loadings)
+
+    def _curvatures(self, other: Array, first: Array) -> tuple[Array, Array]:
+        return np.ones_like(other), 2 * other

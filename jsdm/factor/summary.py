@@ -1,0 +1,83 @@
+"""The toolkit's printed summaries."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from jsdm.factor.adequacy import ChiSquared
+from jsdm.factor.extraction import Extraction
+from jsdm.factor.moments import Sample
+from jsdm.summaries import Summary
+
+if TYPE_CHECKING:
+    from jsdm.factor.components import PrincipalComponents
+    from jsdm.factor.regression import ComponentRegression
+    from jsdm.factor.solution import FactorSolution
+
+_MOST_ROWS, _MOST_AXES = 50, 10
+
+
+def component_summary(found: "PrincipalComponents", sample: Sample) -> Summary:
+    """The variances and loadings of the first components."""
+    facts = sample.facts() | {"Matrix": "correlation" if found.scale else "covariance"}
+    variances = _shares(found.eigenvalues, found.explained_variance_ratio)
+    loadings, notes = _largest(found.loadings.iloc[:, :_MOST_AXES], "loadings")
+    notes += [f"The first {_MOST_AXES} of {found.n_components} components are shown."] * (len(variances) > _MOST_AXES)
+    tables = {"Variance": variances[:_MOST_AXES], "Loadings": _fixed(loadings)}
+    return Summary("Principal component analysis", facts, tables, notes)
+
+
+def factor_summary(found: "FactorSolution", method: str, sample: Sample, extraction: Extraction) -> Summary:
+    """The loadings, variances and tests of a factor analysis."""
+    facts = sample.facts() | {"Factors": found.n_factors, "Method": method, "Rotation": found.rotation or "none"}
+    if len(extraction.values):
+        facts["Starts at the best optimum"] = f"{extraction.agreeing} of {len(extraction.values)}"
+    figures = {
+        "Log-likelihood": found.llf if found.method == "ml" else np.nan,
+        "Test that the factors suffice": _test(ChiSquared(found.statistic, found.df, found.pvalue)),
+        "Bartlett's test of sphericity": _test(found.bartlett),
+        "Kaiser-Meyer-Olkin adequacy": found.kmo.overall,
+        "Eigenvalues above 1": found.kaiser_count,
+        "Sum of squared residuals": found.residual_sum_of_squares,
+    }
+    facts |= {name: value for name, value in figures.items() if pd.notna(value)}
+    loadings, notes = _largest(found.loadings, "loadings")
+    loadings = loadings.assign(communality=found.communalities, uniqueness=found.uniquenesses)
+    shares = found.explained_variance_ratio
+    tables = {"Loadings": _fixed(loadings), "Variance": _shares(shares * len(sample.sd), shares)}
+    if not np.allclose(found.factor_correlation, np.eye(found.n_factors)):
+        tables["Factor correlations"] = _fixed(found.factor_correlation)
+    if sample.missing == "pairwise":
+        notes.append("The tests count every row, though pairs share fewer, so their p-values are too small.")
+    return Summary("Factor analysis", facts, tables, notes + found.faults)
+
+
+def regression_summary(found: "ComponentRegression") -> Summary:
+    """The coefficients of the components, and the slopes that they imply."""
+    facts = {"Rows used": found.n_obs, "R-squared": f"{found.rsquared:.4f}", "Residual sd": found.sigma}
+    slopes, notes = _largest(found.slopes.to_frame(), "slopes")
+    slopes = pd.concat([pd.DataFrame({"slope": [found.intercept]}, ["Intercept"]), slopes])
+    tables = {"Components": found.coefficients, "In the original units": slopes}
+    return Summary("Regression on principal components", facts, tables, notes)
+
+
+def _shares(variances: pd.Series, shares: pd.Series) -> pd.DataFrame:
+    return pd.DataFrame({"variance": variances, "proportion": shares, "cumulative": shares.cumsum()})
+
+
+def _largest(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
+    """The rows with the largest entries, in their own order, and a note if any are left out."""
+    if len(table) <= _MOST_ROWS:
+        return table, []
+    kept = np.sort(np.argsort(-table.abs().to_numpy().max(axis=1))[:_MOST_ROWS])
+    return table.iloc[kept], [f"The {_MOST_ROWS} largest of {len(table)} variables are shown; .{name} has them all."]
+
+
+def _fixed(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers of about one size, with their decimal points in line."""
+    return table.map(lambda value: f"{value:z.3f}")
+
+
+def _test(test: ChiSquared) -> str | None:
+    return None if np.isnan(test.pvalue) else f"chi2 = {test.statistic:.1f} on {test.df} df, p = {test.pvalue:.3g}"
