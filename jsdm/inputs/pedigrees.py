@@ -11,15 +11,19 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
+from jsdm.inputs.files import read_sheet
 from jsdm.inputs.frames import as_frame
-from jsdm.inputs.labels import label_text
+from jsdm.inputs.inbreeding import additive_variances
+from jsdm.inputs.labels import fold_labels, label_text
 from jsdm.inputs.tables import read_table
-from jsdm.inputs.values import MISSING
+from jsdm.inputs.values import MISSING, clean_text, is_number
 
 _UNKNOWN = {"", "*", "?", "unknown", *(text.lower() for text in MISSING)}
-_ROLES = ("id|animal|individual|ind", "sire|father", "dam|mother")
+_ROLES = [
+    re.compile(f"({role})[_. ]?(id)?", re.IGNORECASE)
+    for role in ("id|animal|individual|ind", "sire|father", "dam|mother")
+]
 _WHOLE = re.compile(r"^(\d+)\.0$")
-_COMPILED_FROM = 500  # members, below which plain Python beats loading compiled code
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +56,15 @@ class Pedigree:
     @cached_property
     def variances(self) -> tuple[Array, Array]:
         """Each member's additive variance 1 + F, and the part of it that its parents do not explain."""
-        compute = _variances
-        if len(self.labels) >= _COMPILED_FROM:
-            from numba import njit
-
-            compute = njit(cache=True)(_variances)
-        return compute(self.parents, self.generation, np.lexsort((*self.parents.T, self.generation)))
+        return additive_variances(self.parents, self.generation)
 
 
 def read_pedigree(path: str | os.PathLike[str], **options: Any) -> Pedigree:
     """Read a table of members and their parents.
 
     Its columns are those named like id, sire and dam, or else its first three. Rows may come in any order, a parent
-    needs no row of its own, and an unknown parent is blank, ``NA``, ``*`` or 0.
+    needs no row of its own, and an unknown parent is blank, ``NA``, ``*`` or 0. As in the files of breeding programs,
+    spaces may separate the columns, and the header may be left out.
 
     Parameters
     ----------
@@ -77,7 +77,24 @@ def read_pedigree(path: str | os.PathLike[str], **options: Any) -> Pedigree:
     -------
     Pedigree
     """
+    sheet = read_sheet(path, *map(options.get, ("sheet", "sep", "encoding")))
+    if sheet.cells.shape[1] == 1 and sheet.separator and not options.get("sep"):
+        return read_pedigree(path, **options | {"sep": " "})
+    filled = (sheet.cells != "").any(axis=1)
+    if options.get("header") is None and _lacks_header(cells := sheet.cells[filled]):
+        table = pd.DataFrame(cells.astype(object), sheet.lines[filled])
+        return as_pedigree(table.mask(table.isin(np.ravel(options.get("missing", ())))))
     return as_pedigree(read_table(path, **options))
+
+
+def _lacks_header(cells: Array) -> bool:
+    """Whether the first row is a member: no row near it names the columns, and it holds a number, a gap or an id."""
+    if not len(cells) or any(role.fullmatch(text) for text in cells[:20].ravel().tolist() for role in _ROLES):
+        return False
+    first = cells[0, :3].tolist()
+    return bool(first[0]) and any(
+        is_number(text) or text.lower() in _UNKNOWN or (cells[1:] == text).any() for text in first
+    )
 
 
 def as_pedigree(pedigree: Any) -> Pedigree:
@@ -106,6 +123,8 @@ def _families(table: pd.DataFrame) -> dict[str, tuple[str, ...]]:
     # 0 marks an unknown parent, unless it is a member whose own parents are marked some other way.
     if not any(member == "0" and "0" not in pair for member, *pair in zip(members, sires, dams)):
         members, sires, dams = (["" if text == "0" else text for text in texts] for texts in (members, sires, dams))
+    spelling = _spellings(set(members), {*sires, *dams})
+    sires, dams = ([spelling.get(text, text) for text in texts] for texts in (sires, dams))
     family: dict[str, tuple[str, ...]] = {}
     for row, member, pair in zip(table.index, members, zip(sires, dams)):
         if not member and any(pair):
@@ -117,17 +136,26 @@ def _families(table: pd.DataFrame) -> dict[str, tuple[str, ...]]:
     return family
 
 
+def _spellings(members: set[str], parents: set[str]) -> dict[str, str]:
+    """The member that each parent without a row stands for, where they differ only as spellings of a label do."""
+    if not (unlisted := list(parents - members - {""})):
+        return {}
+    listed, known = list(members - {""}), {}
+    for member, key in zip(listed, fold_labels(listed)):
+        known[key] = "" if key in known else member
+    return {parent: known[key] for parent, key in zip(unlisted, fold_labels(unlisted)) if known.get(key)}
+
+
 def _columns(names: list[str]) -> list[int]:
     """The columns of the member and its parents: those whose names say so, and then the first of the others."""
-    patterns = [re.compile(f"({role})[_. ]?(id)?", re.IGNORECASE) for role in _ROLES]
-    named = [next((i for i, name in enumerate(names) if pattern.fullmatch(str(name))), None) for pattern in patterns]
+    named = [next((i for i, name in enumerate(names) if role.fullmatch(str(name))), None) for role in _ROLES]
     others = (i for i in range(len(names)) if i not in named)
     return [next(others) if column is None else column for column in named]
 
 
 def _texts(column: pd.Series) -> list[str]:
     codes, labels = pd.factorize(column)
-    texts = [_WHOLE.sub(r"\1", label_text(label).strip()) for label in labels.tolist()]
+    texts = [_WHOLE.sub(r"\1", clean_text(label_text(label))) for label in labels.tolist()]
     return np.array([*("" if text.lower() in _UNKNOWN else text for text in texts), ""], object)[codes].tolist()
 
 
@@ -152,36 +180,3 @@ def _generations(parents: Array, labels: list[str]) -> Array:
             else:
                 generation[path.pop()] = 1 + max(generation[sire], generation[dam])
     return np.array(generation[:-1])
-
-
-def _variances(parents: Array, generation: Array, order: Array) -> tuple[Array, Array]:
-    """Meuwissen and Luo's method: a variance sums each ancestor's own part times the square of its share of the genes.
-
-    `order` runs by generation, with full siblings together. Ancestors wait in one linked list for each generation.
-    """
-    count = len(parents)
-    total, own, share = np.zeros(count + 1), np.ones(count), np.zeros(count)  # an unknown parent reads total[-1]
-    head, following = np.full(generation[-1] + 1, -1), np.full(count, -1)
-    last = order[0]
-    for member in order:
-        sire, dam = parents[member, 0], parents[member, 1]
-        own[member] = 1 - (total[sire] + total[dam]) / 4
-        if sire < 0 or dam < 0:
-            total[member] = 1.0
-        elif sire == parents[last, 0] and dam == parents[last, 1]:
-            total[member] = total[last]
-        else:
-            share[member], head[generation[member]], following[member] = 1.0, member, -1
-            for depth in range(generation[member], -1, -1):
-                ancestor, head[depth] = head[depth], -1
-                while ancestor >= 0:
-                    total[member] += share[ancestor] ** 2 * own[ancestor]
-                    for side in range(2):
-                        if (parent := parents[ancestor, side]) >= 0:
-                            if share[parent] == 0:
-                                following[parent], head[generation[parent]] = head[generation[parent]], parent
-                            share[parent] += max(share[ancestor] / 2, 1e-150)
-                    share[ancestor] = 0.0
-                    ancestor = following[ancestor]
-        last = member
-    return total[:count], own
