@@ -74,6 +74,10 @@ class Source(ABC):
         """The K that users know over the K used here, for a source that rescales it to steady the optimiser."""
         return 1.0
 
+    def unscaled(self) -> "Source":
+        """The same source with a `unit` of 1."""
+        return self
+
     def matrix(self, values: Array) -> sp.csr_array:
         """The whole symmetric matrix with these values at `entries`."""
         layout = self._layout

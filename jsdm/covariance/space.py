@@ -79,6 +79,9 @@ class SpatialSource(VaryingSource):
     def unit(self, parameters: Array) -> float:
         return float(np.exp(self._log_unit(parameters[0])[0]) / self.field.kappa**2)
 
+    def unscaled(self) -> "SpatialSource":
+        return _UnscaledSource(self.field, self.projection)
+
     def _log_unit(self, parameter: float) -> tuple[float, float]:
         """The logarithm of the scale, and its slope."""
         if self.fitted is not None:
@@ -117,3 +120,8 @@ class SpatialSource(VaryingSource):
         ends = weights.indices[first].astype(np.int64), weights.indices[second].astype(np.int64)
         at = level[first], pattern.locate(*ends)
         return sp.csr_array((weights.data[first] * weights.data[second], at), (self.levels, pattern.storage))
+
+
+class _UnscaledSource(SpatialSource):
+    def _log_unit(self, parameter: float) -> tuple[float, float]:
+        return 2 * np.log(self.field.kappa), 0.0

@@ -105,7 +105,10 @@ def build_term(
     drivers, driving = None, np.empty((0, grid.size))
     if term.drivers is not None:
         drivers, driving = _drivers(term, encoder, level, member, on_traits or (design.features != 1).any())
-    block = Block(mode, len(levels), origin.source(levels), settings["rho"])
+    source = origin.source(levels)
+    if source is not None and mode.pinned.any():
+        source = source.unscaled()  # pinned loadings are on the scale of the K that users know
+    block = Block(mode, len(levels), source, settings["rho"])
     name = settings["name"] or _DEFAULT_NAMES.get(term.source, term.source) or grouping
     described = TermLabels(term, name, grouping, origin, levels, encoding, drivers, labels, are_traits)
     return Term(block, design, level, on_traits, driving), described

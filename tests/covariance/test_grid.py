@@ -10,6 +10,7 @@ from scipy import stats
 import jsdm
 from jsdm.engine.estimate import make_objective
 from jsdm.engine.layout import Layout
+from jsdm.results.newrows import pieces
 from tests import dense
 from tests.models import TRAITS, problem_and_point
 from tests.sources import EXAMPLES, LABELS, located_data
@@ -94,6 +95,16 @@ def test_predictions_at_new_levels_are_the_conditional_normal(fitted):
     expected = mean + effects[:, seen] @ np.linalg.solve(total, (y - mean)[seen])
     assert fit.predict(data.drop(columns=TRAITS)).est.to_numpy() == pytest.approx(expected, abs=1e-5)
     assert fit.predict(data[~known[::3]][::-1]).est.sort_index().to_numpy() == pytest.approx(expected[~known], abs=1e-5)
+
+
+def test_variances_at_new_levels_are_the_conditional_normal(fitted):
+    fit, data, known, effects = fitted
+    seen = known & data[TRAITS].notna().to_numpy().ravel()
+    total = effects[np.ix_(seen, seen)] + fit.params["sigma"] ** 2 * np.eye(seen.sum())
+    expected = (effects - effects[:, seen] @ np.linalg.solve(total, effects[seen])).diagonal()
+    (piece,) = pieces(fit, data.drop(columns=TRAITS))
+    assert piece.placement.gather(next(piece.forecasts).variance) == pytest.approx(expected, abs=1e-5)
+    assert (fit.predict(data.drop(columns=TRAITS), se_fit=True).se ** 2 > expected).all()
 
 
 def test_simulations_have_the_covariance_of_the_model(fitted):

@@ -71,10 +71,10 @@ def test_coordinates_alone_locate_a_prediction(simple):
 
 
 def test_a_prediction_in_other_units_is_refused(simple):
-    with pytest.raises(jsdm.JsdmError, match="outside the mesh.*Check its units"):
+    with pytest.raises(jsdm.JsdmError, match=r"outside the mesh.*Check its units"):
         simple.predict(1000 * WIDE[XY])
 
 
 def test_a_level_at_two_points_is_refused():
-    with pytest.raises(jsdm.JsdmError, match="'s01'.*two different points"):
+    with pytest.raises(jsdm.JsdmError, match=r"'s01'.*two different points"):
         jsdm.fit(SIMPLE, WIDE.assign(x=WIDE.x + 0.01 * (WIDE.index == 0)))
