@@ -1,0 +1,41 @@
+site_name: jsdm
+strict: true
+exclude_docs: vignettes/data/
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+  - mkdocs-jupyter:
+      include: ["*.py"]
+      execute: true
+      allow_errors: false
+
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+nav:
+  - index.md
+  - Models: [inputs.md, formulas.md, sources.md, families.md, command.md, from-r.md]
+  - Answers: [results.md, checking.md, uncertainty.md, prediction.md, selection.md, figures.md]
+  - factors.md
+  - Vignettes: []
+  - Background: [methods.md, accuracy.md, performance.md, limits.md, architecture.md]
+  - reference.md
+  - changelog.md
