@@ -1,6 +1,7 @@
 """Printable summaries in which users' labels stay text, whether shown as text, HTML or LaTeX."""
 
 import html
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -39,7 +40,8 @@ class Summary(StatsmodelsSummary):
         width = max(map(len, facts.index), default=0)
         parts = ["\n".join([title, "=" * len(title), *(f"{k:{width}} {v}" for k, v in facts.iloc[:, 0].items())])]
         parts += [f"{name}\n{'-' * len(name)}\n{table.to_string(index_names=False)}" for name, table in tables]
-        return "\n\n".join(parts + ["\n".join(self.notes)] * bool(self.notes))
+        notes = [textwrap.fill(note, 100, subsequent_indent="    ", break_on_hyphens=False) for note in self.notes]
+        return "\n\n".join(parts + ["\n".join(notes)] * bool(notes))
 
     def as_html(self) -> str:
         """The summary as HTML."""

@@ -69,7 +69,7 @@ class Verdict:
     def __repr__(self) -> str:
         lines, found = [f"Verdict: {self.headline}", *map(str, self.reasons)], self.approximation
         if found is not None and found.method != "exact" and not pd.isna(found.error):
-            within = f" +/- {found.se:.2f}" * (found.se > 0)
+            within = f" +/- {found.se:.2f}" * (found.se >= 0.005)
             lines.append(f"Error in the log-likelihood: {found.error:.2f}{within}, by {found.method}.")
         return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
 

@@ -61,7 +61,7 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
         )
         yield Reason("note", "approximation", message)
         return
-    if abs(found.error) - 2 * found.se < 0.3 * _VISIBLE:
+    if not fit.converged or abs(found.error) - 2 * found.se < 0.3 * _VISIBLE:
         return
     size = f"The {name} puts the log-likelihood {abs(found.error):.1f} too {'high' if found.error > 0 else 'low'}"
     shift, bias = _shift(fit)
@@ -69,10 +69,8 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
         remedy = "Use fewer random effects, or check the estimates with conf_int(method='bootstrap')."
         if not fit.problem.nodes and quadrature_rank(fit.optimum[0].table) is not None:
             remedy = "Refit with integration='aghq'."
-        effect = f", and the random effects' standard deviations about {abs(bias):.0%} too " + (
-            "small" if bias > 0 else "large"
-        )
-        message = f"{size}{effect * (_BIAS < abs(bias) < 1)}. {remedy}"
+        effect = f", and {'shrinks' if bias > 0 else 'inflates'} the random effects' variances"
+        message = f"{size}{effect * (abs(bias) > _BIAS)}. {remedy}"
         yield Reason("bad" if abs(shift) > 3 and abs(bias) > 4 * _BIAS else "caution", "approximation", message)
     elif abs(found.error) - 2 * found.se > _VISIBLE:
         message = (

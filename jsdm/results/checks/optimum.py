@@ -63,7 +63,7 @@ def information(fit: Fitted) -> Iterator[Reason]:
     if not np.isfinite(covariance.matrix.diagonal()).all():
         yield Reason("bad", "information", "The standard errors are not finite. Simplify the model.")
     saddle = covariance.curvature < _SADDLE
-    if moved := _moved(fit, covariance.flat[saddle]):
+    if moved := _moved(fit, covariance.flat[saddle], off_zero=True):
         message = (
             f"The fit is at a saddle point, not a maximum, in {named(moved)}. "
             "Refit with control=jsdm.Control(n_init=30), or simplify that part of the model."
@@ -104,8 +104,8 @@ def _reaches_neighbours(fit: Fitted, name: str) -> bool:
     return bool(rho * (scaled_factor(fit, number) ** 2).sum(axis=1).max() > VANISHED**2)
 
 
-def _moved(fit: Fitted, directions: Array) -> list[str]:
-    """The reported parameters that change along some directions."""
+def _moved(fit: Fitted, directions: Array, off_zero: bool = False) -> list[str]:
+    """The reported parameters that change along some directions; with `off_zero`, also variances that leave zero."""
     layout, found = fit.layout, []
     if not len(directions):
         return []
@@ -116,7 +116,7 @@ def _moved(fit: Fitted, directions: Array) -> list[str]:
         for direction in directions[:, at]:
             step = mode.factor(direction) - mode.pinned
             for row, columns in zip(change, (slice(mode.shared), slice(mode.shared, None))):
-                half = step[:, columns] @ factor[:, columns].T
+                half = step[:, columns] @ (factor + 0.5 * off_zero * step)[:, columns].T
                 np.maximum(row, np.abs(half + half.T).max(axis=1), out=row)
         for kind, row in zip(("Lambda", "Psi") if mode.kind == "latent" else ("Sigma", "Sigma"), change):
             found += [f"{labels.name}.{kind}[{label}]" for label in labels.labels[row > max(0.05, 0.3 * row.max())]]

@@ -1,11 +1,14 @@
 """Responses that the model suits badly: separated ones, and ones with more or less scatter than it allows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from jsdm.arrays import Array
 from jsdm.design.penalty import separated
+from jsdm.engine.estimate import Control, estimate, make_objective, ran_away
 from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
 from jsdm.families import Gaussian
 from jsdm.results.checks.reason import Reason, named
@@ -13,11 +16,14 @@ from jsdm.results.fitted import Fitted
 
 _UNBOUNDED = 100.0  # a standard error of the predictor, on the link scale
 _FROM_PRIOR = 0.05  # a posterior variance above this share of the prior's marks a trait as worth testing
-_UNEQUAL, _OVERDISPERSED, _CLEAR = 3.0, 2.0, 5.0
+_UNEQUAL, _UNLIKELY = 3.0, 1e-3  # a ratio of standard deviations, and a p-value
+_OVERDISPERSED, _CLEAR = 2.0, 5.0  # a ratio of variances, and its distance from 1 in standard errors
 
 
 def separation(fit: Fitted) -> Iterator[Reason]:
     """Coefficients that run to infinity. The predictor's standard error shows them, whatever the collinearity."""
+    if ran_away(fit.optimum[0], fit.x):
+        return  # the loadings have taken the coefficients with them
     problem, design = fit.problem, fit.problem.fixed
     se = np.sqrt(np.abs(fit.covariance.matrix.diagonal()))[fit.layout.fixed] / fit.layout.typical[fit.layout.fixed]
     suspect, found = np.count_nonzero(design.weights[se > 0.1 * _UNBOUNDED], axis=0) > 0, []
@@ -47,14 +53,17 @@ def steadied(fit: Fitted) -> Iterator[Reason]:
     if found:
         message = (
             f"The fixed effects separate the responses of {named(fit.traits[found])}, as when a species is absent from "
-            f"one treatment. The prior keeps {named(_culprits(fit, found, share))} finite: trust their signs, and not "
-            "their sizes."
+            f"one treatment. The prior keeps {named(_culprits(fit, found, share))} finite: trust the sign, and not "
+            "the size."
         )
         yield Reason("note", "separation", message, tuple(fit.traits[found]))
 
 
 def shared_sigma(fit: Fitted) -> Iterator[Reason]:
-    """Gaussian traits that share a sigma, though their residuals differ greatly in size."""
+    """Gaussian traits on very different scales that one sigma does not suit.
+
+    Residuals cannot show it, since an axis soaks up the largest trait; so each trait is given a sigma of its own.
+    """
     problem = fit.problem
     for family, traits in problem.families:
         if type(family) is not Gaussian:
@@ -62,19 +71,19 @@ def shared_sigma(fit: Fitted) -> Iterator[Reason]:
         traits = traits[problem.dispersion[0, traits] >= 0]
         if len(traits) < 2 or np.ptp(problem.dispersion[0, traits]):
             continue
-        ratio = problem.scale[traits].max() / problem.scale[traits].min()
-        if ratio < _UNEQUAL:
+        scale = problem.scale[traits]
+        if (ratio := scale.max() / scale.min()) < _UNEQUAL:
             continue
-        scatter, freedom = (part[traits] for part in _scatter(fit))
-        sd = problem.scale[traits] if ratio > 10 else np.sqrt(scatter / freedom)
-        low, high = sd.argmin(), sd.argmax()
-        spread = np.log(sd[high] / sd[low])
-        if spread > max(np.log(_UNEQUAL), 0.7 * _CLEAR * np.sqrt(1 / freedom[[low, high]].max())):
-            pair = fit.traits[traits[[high, low]]]
+        numbers = problem.dispersion.copy()
+        numbers[0, traits[1:]] = numbers.max() + np.arange(1, len(traits))
+        objective = make_objective(replace(problem, dispersion=numbers))
+        gain = fit.estimate.value - estimate(objective, Control(n_init=1, tolerance=0.01))[0].value
+        if 2 * gain > chdtri(len(traits) - 1, _UNLIKELY):
+            pair = fit.traits[traits[[scale.argmax(), scale.argmin()]]]
             message = (
-                f"The traits share one sigma, but the residuals of {named(pair[:1])} are {np.exp(spread):.3g} times "
-                f"the size of those of {named(pair[1:])}, which distorts loadings and standard errors. "
-                "Use dispersion='trait', or standardise the traits."
+                f"The traits share one sigma, but {named(pair[:1])} varies {ratio:,.0f} times as widely as "
+                f"{named(pair[1:])}, which distorts loadings and standard errors. Use dispersion='trait', which raises "
+                f"the log-likelihood by about {gain:,.0f}, or standardise the traits."
             )
             yield Reason("caution", "scale", message, tuple(pair))
 
