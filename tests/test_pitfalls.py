@@ -127,7 +127,7 @@ def test_species_names_match_across_spellings_and_none_is_dropped():
     expected, tree = jsdm.fit(PHYLO, data, tree=tree).llf, tree.replace("s0", "Puma_")
     for spelling in ("Puma ", "Puma.", " puma_"):
         assert jsdm.fit(PHYLO, data.replace("^s0", spelling, regex=True), tree=tree).llf == pytest.approx(expected)
-    with pytest.raises(jsdm.JsdmError, match="Pume_03.*Puma_03"):
+    with pytest.raises(jsdm.JsdmError, match=r"Pume_03.*Puma_03"):
         jsdm.fit(PHYLO, data.replace({"s003": "Pume_03", "^s0": "Puma_"}, regex=True), tree=tree)
 
 
