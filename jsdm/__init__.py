@@ -22,7 +22,7 @@ _MODULES = {
     "selection.rank": ["select_lv"],
     "selection.validation": ["cross_validate"],
     "selection.pooling": ["fit_trees", "pool"],
-    "factor": ["factor_analysis", "gfa", "pca", "select_rank"],
+    "factor": ["factor_analysis", "gfa", "pca", "select_rank", "simulate_groups"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = ["Control", "Fit", "JsdmError", "JsdmWarning", "Model", "datasets", "fit", "parse_formula"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jsdm.engine.estimate import Control
-from jsdm.errors import JsdmError, warn
-from jsdm.factor.arguments import check_choice, whole_number
+from jsdm.errors import warn
+from jsdm.factor.arguments import check_choice, fraction, whole_number
 from jsdm.factor.discrepancy import Correlations, Likelihood, Residuals
 from jsdm.factor.extraction import LEAST_UNIQUENESS, Extraction, extract, most_factors
 from jsdm.factor.incomplete import full_likelihood
@@ -58,14 +58,13 @@ def factor_analysis(
     """
     check_choice("method", method, METHODS)
     check_choice("rotation", rotation, [None, *SIMPLE_ROTATIONS])
-    if not (isinstance(min_uniqueness, float) and 1e-8 <= min_uniqueness < 1):
-        raise JsdmError(f"min_uniqueness={min_uniqueness!r}: use a number from 1e-8 and below 1.")
+    min_uniqueness = fraction("min_uniqueness", min_uniqueness, 1e-8)
     n_init, seed = None if n_init is None else whole_number("n_init", n_init), whole_number("seed", seed, 0)
     sample = as_sample(X, cov, n_obs, missing)
     # Scores are computed on demand, by which time the caller may have changed the table.
     sample = replace(sample, table=replace(sample.table, values=sample.table.values.copy(order="K")))
     correlations = Correlations(sample.correlation())
-    count, loglik = whole_number("n_factors", n_factors, 1, *factor_limit(correlations, method)), None
+    count, loglik = whole_number("n_factors", n_factors, 1, *_factor_limit(correlations, method)), None
     if method == "principal":
         values, vectors = leading(correlations.matrix, count)
         loadings = vectors * np.sqrt(values)
@@ -86,7 +85,7 @@ def factor_analysis(
     return solution
 
 
-def factor_limit(correlations: Correlations, method: str) -> tuple[int, str]:
+def _factor_limit(correlations: Correlations, method: str) -> tuple[int, str]:
     """The most factors that a method can fit, and why."""
     size, rank = correlations.size, correlations.rank
     if method == "principal" or rank <= most_factors(size):

@@ -7,10 +7,10 @@ import numpy as np
 from jsdm.errors import JsdmError, suggestion
 
 
-def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str | bool | None]) -> None:
     """Refuse a value that is not among the choices."""
-    if not isinstance(value, str | None) or value not in choices:
-        raise JsdmError(f"{name}={value!r} is not known. {suggestion(value, filter(None, choices))}")
+    if not isinstance(value, str | bool | None) or value not in choices:
+        raise JsdmError(f"{name}={value!r} is not known. {suggestion(value, choices)}")
 
 
 def whole_number(name: str, value: object, least: int = 1, most: float = np.inf, why: str = "") -> int:
@@ -20,6 +20,13 @@ def whole_number(name: str, value: object, least: int = 1, most: float = np.inf,
     if value > most:
         raise JsdmError(f"{name}={value} is too many: {why}." + f" Use at most {most}." * (most >= least))
     return int(value)
+
+
+def fraction(name: str, value: object, least: float = 0.0) -> float:
+    """A number above 0 and below 1."""
+    if not isinstance(value, float | np.floating) or not (0 < value < 1 and value >= least):
+        raise JsdmError(f"{name}={value!r}: use a number between {least:g} and 1.")
+    return float(value)
 
 
 def numbered(prefix: str, count: int) -> list[str]:

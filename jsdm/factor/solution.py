@@ -27,7 +27,7 @@ METHODS = {"ml": "maximum likelihood", "minres": "minimum residual", "principal"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FactorSolution:
-    """A fitted factor model, on the correlation scale. Factors come largest first, with the largest loading positive."""
+    """A fitted factor model, on the correlation scale. Factors come largest first, their largest loading positive."""
 
     method: str
     rotation: str | None

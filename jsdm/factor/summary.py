@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jsdm.arrays import Array
 from jsdm.factor.adequacy import ChiSquared
 from jsdm.factor.extraction import Extraction
 from jsdm.factor.moments import Sample
@@ -12,6 +13,7 @@ from jsdm.summaries import Summary
 
 if TYPE_CHECKING:
     from jsdm.factor.components import PrincipalComponents
+    from jsdm.factor.grouped import GroupFactors
     from jsdm.factor.regression import ComponentRegression
     from jsdm.factor.solution import FactorSolution
 
@@ -60,6 +62,25 @@ def regression_summary(found: "ComponentRegression") -> Summary:
     slopes = pd.concat([pd.DataFrame({"slope": [found.intercept]}, ["Intercept"]), slopes])
     tables = {"Components": found.coefficients, "In the original units": slopes}
     return Summary("Regression on principal components", facts, tables, notes)
+
+
+def group_summary(found: "GroupFactors", sample: Sample, unit: Array) -> Summary:
+    """The groups, and how their shared variance divides among the factors."""
+    facts = sample.facts() | {"Factors": found.n_factors, "ELBO": found.elbo}
+    facts["Converged"] = f"{'yes' if found.converged else 'no'}, after {len(found.elbo_trace) - 1} sweeps"
+    units = pd.Series(unit, sample.table.columns).groupby("group", sort=False)
+    groups = pd.DataFrame({"variables": units.size(), "factors": found.significant.sum(axis=1)})
+    groups["signal to noise"], groups["standardised"] = (
+        found.signal_to_noise,
+        np.where(units.nunique() > 1, "yes", "no"),
+    )
+    tables = {"Groups": groups}
+    if found.n_factors:
+        involved = [" + ".join(map(str, column.index[column])) or "none" for _, column in found.significant.items()]
+        shares = _fixed(found.variance_explained.T.rename_axis(columns=None).rename(columns=str))
+        shares.insert(0, "involves", involved, allow_duplicates=True)
+        tables["Shares of each group's shared variance"] = shares
+    return Summary("Group factor analysis", facts, tables)
 
 
 def _shares(variances: pd.Series, shares: pd.Series) -> pd.DataFrame:
