@@ -12,9 +12,13 @@ from formulaic.transforms import TRANSFORMS
 from scipy import special
 
 from jsdm.design.scope import ABSENT, Scope
+from jsdm.design.splines import natural_spline
 from jsdm.errors import JsdmError, suggestion
 from jsdm.formula.syntax import CONSTANTS, Node
 from jsdm.inputs.frames import Column, as_numbers
+
+MAX_BASIS = 200
+MAX_SEQUENCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,19 +30,26 @@ class Coded:
     levels: Any = None
 
 
+def _coded(values: Any, contrasts: Any = None, levels: Any = None) -> Coded:
+    inner = values if isinstance(values, Coded) else Coded(values)
+    return Coded(inner.values, contrasts or inner.contrasts, inner.levels if levels is None else levels)
+
+
 def _relevel(values: Any, ref: Any) -> Coded:
-    return Coded(values.values if isinstance(values, Coded) else values, TRANSFORMS["Treatment"](ref))
+    return _coded(values, TRANSFORMS["Treatment"](ref))
 
 
 def _log(values: Any, base: float = np.e) -> Any:
     return np.log(values) / np.log(base)
 
 
-def _natural_spline(values: Any, df: int = 3, *, _state: Any) -> Any:
-    return TRANSFORMS["cr"](values, df=df, constraints="center", _state=_state)
+def _sequence(first: int, last: int) -> list[int]:
+    if abs(last - first) >= MAX_SEQUENCE:
+        raise ValueError(f"a sequence holds at most {MAX_SEQUENCE:,} numbers; compare with < and > instead")
+    return list(range(first, last + 1) if first <= last else range(first, last - 1, -1))
 
 
-_STATEFUL = {name: TRANSFORMS[name] for name in ("scale", "center", "poly", "bs", "cr", "cc")} | {"ns": _natural_spline}
+_STATEFUL = {name: TRANSFORMS[name] for name in ("scale", "center", "poly", "bs", "cr", "cc")} | {"ns": natural_spline}
 _NUMPY = "log2 log10 log1p exp expm1 sqrt abs sign floor round sin cos tan tanh"
 _NUMERIC: dict[str, Any] = {name: getattr(np, name) for name in _NUMPY.split()} | {
     "log": _log, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ceiling": np.ceil, "pmin": np.minimum,
@@ -48,14 +59,14 @@ _NUMERIC: dict[str, Any] = {name: getattr(np, name) for name in _NUMPY.split()} 
 _SUMMARIES: dict[str, Any] = {"mean": np.nanmean, "median": np.nanmedian, "min": np.nanmin, "max": np.nanmax}
 _SUMMARIES["sd"] = lambda values: np.nanstd(values, ddof=1)
 _OTHER: dict[str, Any] = {name: TRANSFORMS[name] for name in ("I", "contr", "Treatment", "Sum", "Helmert", "Poly")} | {
-    "C": Coded, "factor": Coded, "as.factor": Coded, "relevel": _relevel, "ifelse": np.where, "np": np, "pi": np.pi,
+    "C": _coded, "factor": _coded, "as.factor": _coded, "relevel": _relevel, "ifelse": np.where, "np": np, "pi": np.pi,
     "c": lambda *items: list(items),
 }  # fmt: skip
 _ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%%": np.mod}
 _ARITHMETIC |= {"^": np.float_power, "**": np.float_power, "&": np.logical_and, "|": np.logical_or, "||": np.logical_or}
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-    "%in%": np.isin, ":": lambda first, last: list(range(first, last + 1)),
+    "%in%": np.isin, ":": _sequence,
 }  # fmt: skip
 
 
@@ -137,6 +148,8 @@ class Evaluator:
 
     def _chain(self, node: Node, columns: Mapping[str, Column]) -> Any:
         if node.operators[0] in _COMPARISONS:
+            if len(node.children) > 2:
+                raise node.error("Comparisons do not chain. Join them with '&', as in 0 < x & x < 1.")
             values = [self._value(child, columns) for child in node.children]
             left, right = (np.asarray(value) if isinstance(value, pd.Categorical) else value for value in values)
             return _COMPARISONS[node.operators[0]](left, right)
@@ -163,6 +176,9 @@ class Evaluator:
                 raise node.arguments[0].error(
                     f"{name}() needs finite values throughout. Transform the column beforehand."
                 )
+            sizes = [*arguments[1:2], keywords.get("df"), keywords.get("degree")]
+            if name not in ("scale", "center") and any(np.isscalar(size) and size > MAX_BASIS for size in sizes):
+                raise node.error(f"{name}() makes at most {MAX_BASIS} columns. Use a lower degree or df.")
             keywords["_state"] = self.state.setdefault(str(node), {})
         if name in ("factor", "as.factor") and len(arguments) > 1:
             keywords["levels"] = arguments.pop()

@@ -6,6 +6,7 @@ from jsdm.formula.graph import Predictor, Product
 from jsdm.formula.syntax import Node
 
 MAX_PRODUCTS = 2000
+MAX_FACTORS = 40
 
 
 def summands(node: Node, added: bool = True) -> Iterator[tuple[bool, Node]]:
@@ -91,6 +92,7 @@ class _Algebra:
             else:
                 left = _cross(left, right, node)
             left = _distinct(left)
+            _check_size(len(left), node)
         return left
 
 
@@ -107,7 +109,10 @@ def _distinct(products: list[Product]) -> list[Product]:
 
 def _cross(left: list[Product], right: list[Product], node: Node) -> list[Product]:
     _check_size(len(left) * len(right), node)
-    return [Product(tuple(dict.fromkeys(a.factors + b.factors)), a.shared or b.shared) for a in left for b in right]
+    crossed = [Product(tuple(dict.fromkeys(a.factors + b.factors)), a.shared or b.shared) for a in left for b in right]
+    if any(len(product.factors) > MAX_FACTORS for product in crossed):
+        raise node.error(f"This is an interaction of over {MAX_FACTORS} factors. Compute it as a column.")
+    return crossed
 
 
 def _check_size(count: int, node: Node) -> None:

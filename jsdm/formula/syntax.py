@@ -12,6 +12,12 @@ CONSTANTS = {"NULL": None, "None": None, "TRUE": True, "True": True, "FALSE": Fa
 _TIGHT = {":", "^", "**"}
 
 
+class FormulaError(JsdmError):
+    """An error that underlines a part of the formula. `one_line` gives the place in words instead."""
+
+    one_line: str
+
+
 @dataclass(frozen=True)
 class Span:
     """Where a node stands in the formula."""
@@ -28,7 +34,10 @@ class Span:
         line = ("..." if left else "") + re.sub(r"\s", " ", self.formula[left:right])
         line += "..." if right < len(self.formula) else ""
         mark = " " * (self.start - left + 3 * bool(left)) + "^" * min(max(1, self.end - self.start), 70)
-        return JsdmError(f"{message}\n    {line}\n    {mark}")
+        error = FormulaError(f"{message}\n    {line}\n    {mark}")
+        token = self.formula[self.start : self.end][:70]
+        error.one_line = f"In the formula, at character {self.start + 1}{f' ({token})' if token else ''}: {message}"
+        return error
 
 
 @dataclass(frozen=True)

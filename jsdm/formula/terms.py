@@ -1,7 +1,7 @@
 """Syntax tree to term graph: the response, offsets and covariance terms are split from the fixed effects."""
 
 from jsdm.errors import listing, suggestion
-from jsdm.formula.algebra import expand, summands
+from jsdm.formula.algebra import MAX_FACTORS, expand, summands
 from jsdm.formula.graph import CovarianceTerm, Predictor, TermGraph
 from jsdm.formula.parser import parse
 from jsdm.formula.syntax import Node
@@ -125,6 +125,8 @@ def _groupings(node: Node) -> list[tuple[Node, ...]]:
     if node.kind == "group" or (node.is_call("factor", "C") and len(node.children) == 1):
         return _groupings(node.children[0])
     if node.kind == "chain" and set(node.operators) in ({":"}, {"/"}):
+        if sum(part.kind == "name" for part in node.walk()) > MAX_FACTORS:
+            raise node.error(f"This grouping has over {MAX_FACTORS} columns. Combine them into one beforehand.")
         found = _groupings(node.children[0])
         for child in node.children[1:]:
             deeper = [tuple(dict.fromkeys(found[-1] + inner)) for inner in _groupings(child)]
