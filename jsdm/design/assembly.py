@@ -16,6 +16,7 @@ from jsdm.design.penalty import prior_sds
 from jsdm.design.residual import scales, without_sigma
 from jsdm.design.sampling import SAMPLING_TERM, build_sampling, find_sampling
 from jsdm.design.scope import Scope
+from jsdm.design.slips import refuse_slips
 from jsdm.design.terms import TermLabels, build_term, simplify
 from jsdm.design.tiers import Tiers, constraints, find_tiers
 from jsdm.design.training import Training, read_training
@@ -69,6 +70,7 @@ def assemble(graph: TermGraph, frame: pd.DataFrame, options: Options, scope: Sco
         positions, read, marked = [*positions, []], (*parsed, SAMPLING_TERM), sampling.mark(frame)
     training = read_training(replace(graph, terms=read), marked, options, positions, evaluate)
     sheet, families = training.sheet, choose_families(training, options, frame.index)
+    refuse_slips(graph, frame, training, families)
     encoder = Encoder(sheet.grid, evaluate, {})
 
     predictor = per_trait(graph.fixed, sheet.grid) if graph.wide else graph.fixed

@@ -1,5 +1,6 @@
 """One factor of a formula: how its values become numeric columns, learnt once and reused for new data."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -120,7 +121,8 @@ def _refuse_mistyped_numbers(node: Node, levels: pd.Index) -> None:
     if levels.dtype.kind != "O":
         return
     numeric = pd.to_numeric(pd.Series(levels).astype(str).str.replace(",", "."), errors="coerce").notna().to_numpy()
-    if numeric.sum() >= 5 and numeric.mean() >= 0.7 and (not numeric.all() or len(levels) > 12):
+    measured = len(levels) > 12 or any(re.search(r"\d[.,]\d", str(level)) for level in levels)
+    if numeric.sum() >= 2 and numeric.mean() >= 0.6 and (measured or not numeric.all()):
         found = f"numbers and also {listing(levels[~numeric])}" if not numeric.all() else "numbers stored as text"
         raise node.error(
             f"Column {node.text!r} holds {found}. Make it numeric, or write factor({node}) for categories."

@@ -140,9 +140,10 @@ def _constants(responses: Responses, used: Array) -> dict[object, float]:
     empty = low > high
     if (steady | empty).all():
         problem = "has no values" if empty.all() else "never varies"
-        raise JsdmError(
-            f"There is nothing to fit: {listing(responses.traits)} {problem} in the rows given. Supply more data."
-        )
+        remedy = "Supply more data."
+        if len(low) > 1 and (low == 1).all():
+            remedy = "If only presences are listed, fill in the absences with jsdm.to_long(..., fill=0)."
+        raise JsdmError(f"There is nothing to fit: {listing(responses.traits)} {problem} in the rows given. {remedy}")
     for which, problem in ((steady, "never vary, and are predicted as constants"), (empty, "have no values")):
         if which.any():
             warn(f"Left out {which.sum()} traits that {problem}: {listing(responses.traits[which], 10)}.")

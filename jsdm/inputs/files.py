@@ -62,7 +62,7 @@ def read_sheet(path: FilePath, sheet: str | None, separator: str | None, encodin
     if sheet is not None:
         raise JsdmError(f"{name_of(path)} is not a workbook, so it has no sheet {sheet!r}.")
     if separator is None:
-        sample = "".join(line[:2000].rstrip("\n") + "\n" for line in islice(text, 40))
+        sample = "".join(line[:2000].rstrip("\n").replace("\0", "") + "\n" for line in islice(text, 40))
         dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
         separator = getattr(dialect, "delimiter", "") or ","
         text.seek(0)

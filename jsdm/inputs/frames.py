@@ -12,6 +12,7 @@ from jsdm.inputs.labels import label_text
 
 Column = Any
 """A NumPy array of numbers (NaN where missing), or a `pandas.Categorical` with no unused categories."""
+_MEND = "Correct those cells, or leave them empty if they are missing."
 DATES = ("date", "datetime", "datetime64")
 
 
@@ -127,7 +128,7 @@ def as_numbers(column: Column, name: str) -> Array:
         if not column.ordered:
             raise JsdmError(
                 f"Column {name!r} must hold numbers, but has {listing(column.categories[np.isnan(numbers)])}. "
-                "Correct those cells, or leave them empty if they are missing."
+                + ("Leave the column out, or code it as numbers." if np.isnan(numbers).all() else _MEND)
             )
         numbers = np.arange(len(numbers), dtype=float)
     return np.append(numbers, np.nan)[column.codes]

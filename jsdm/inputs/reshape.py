@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jsdm.errors import JsdmError, listing, suggestion, warn
+from jsdm.errors import JsdmError, listing, warn
 from jsdm.inputs.frames import as_column, as_frame, as_numbers, labelled
-from jsdm.inputs.labels import fold_labels, is_identifier, is_total, label_text, match_labels
+from jsdm.inputs.labels import fold_labels, is_total, label_text, match_labels
+from jsdm.inputs.sites import join, site_labels, with_column, with_labels
 
 _SPECIES = re.compile(r"#?(species|sp|spp|taxon|taxa|otu|asv)( ?(id|name|code))?")
 
@@ -53,11 +54,11 @@ def to_long(
     sites = None if environment is None else as_frame(environment, "environment")
     keys = [site] if isinstance(site, str) else list(site or ())
     if trait in table.columns and value in table.columns:
-        table, keys = _with_labels(table, sites, keys, "community table", (trait, value))
+        table, keys = with_labels(table, sites, keys, "community table", (trait, value))
         long = table if fill is None else _complete(table, sites, keys, trait, value, fill)
     else:
         table, keys = sites_in_rows(table, sites, keys, species_in_rows)
-        _site_labels(table, keys, "community table")  # so that a gap is reported by its row in this table
+        site_labels(table, keys, "community table")  # so that a gap is reported by its row in this table
         long = _stack(table, keys, trait, value, fill)
     return long if sites is None else join(long, sites, keys)
 
@@ -69,86 +70,30 @@ def sites_in_rows(
     if table.empty:
         raise JsdmError("The community table is empty. Check the file, and any filter applied to it.")
     if species_in_rows is None:
-        species_in_rows = not set(keys) & set(table.columns) and _has_species_in_rows(table, sites, keys)
+        species_in_rows = not set(keys) & set(table.columns) and has_species_in_rows(table, sites, keys)
     if not species_in_rows:
-        return _with_labels(table, sites, keys, "community table")
+        return with_labels(table, sites, keys, "community table")
     species, cells = (table.index, table) if labelled(table) else (table.iloc[:, 0], table.iloc[:, 1:])
     if species.hasnans or len(keys) > 1:
         raise JsdmError("With species in rows, every row needs a species' name, and site= takes a single name.")
     names = [label_text(name) for name in species]
     turned = as_frame(pd.DataFrame(_numbers(cells).T, columns=names), "community table, once turned,")
-    key = keys[0] if keys else "site" if sites is None else _with_labels(sites, None, [], "environment")[1][0]
-    return _with_column(turned, key, cells.columns), [key]
+    key = keys[0] if keys else "site" if sites is None else with_labels(sites, None, [], "environment")[1][0]
+    return with_column(turned, key, cells.columns), [key]
 
 
-def join(table: pd.DataFrame, sites: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """A table with the columns of `sites` added, row by row, where the labels in its `keys` match."""
-    table, keys = _with_labels(table, sites, keys, "data")
-    shared = [key for key in keys if key in sites.columns or key in sites.index.names]
-    sites, own = _with_labels(sites, table[keys], shared, "environment")
-    if len(own) != len(shared or keys):
-        raise JsdmError(f"The environment has none of the columns {listing(keys)}. Name its labels alike.")
-    if both := [name for name in sites.columns if name in table.columns and name not in own]:
-        raise JsdmError(f"Both tables have the columns {listing(both)}. Drop or rename them, or name them in site=.")
-    codes, labels = _site_labels(table, shared or keys, "data")
-    known, available = _site_labels(sites, own, "environment")
-    rows = match_labels(labels, [available[code] for code in known], "the sites", "the environment")[codes]
-    added = sites.drop(columns=own).iloc[rows].set_axis(table.index)
-    return pd.concat([table, added], axis=1)
-
-
-def _has_species_in_rows(table: pd.DataFrame, sites: pd.DataFrame | None, keys: list[str]) -> bool:
+def has_species_in_rows(table: pd.DataFrame, sites: pd.DataFrame | None, keys: list[str]) -> bool:
+    """Whether a table's heading, or the sites' labels among its column names, show it to be species by sites."""
     heading = table.index.name if labelled(table) else table.columns[0]
     if sites is None:
         return _SPECIES.fullmatch(fold_labels([heading])[0]) is not None
-    sites, own = _with_labels(sites, table, keys, "environment")
+    sites, own = with_labels(sites, table, keys, "environment")
     known = set(fold_labels(sites[own[0]]))
     down = table.index if labelled(table) else table.iloc[:, 0]
     across = set(fold_labels(table.columns))
     if _SPECIES.fullmatch(fold_labels([heading])[0]):
         return bool(known & across)
     return len(known & across) > len(known.intersection(fold_labels(down))) and own[0] not in table.columns
-
-
-def _with_labels(
-    table: pd.DataFrame, other: pd.DataFrame | None, keys: list[str], what: str, skip: Sequence[str] = ()
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table with its sites' labels in columns, and those columns."""
-    theirs = [] if other is None else [*other.columns, *filter(None, other.index.names)]
-    in_index = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
-    names = [name for name in [*in_index, *table.columns] if name not in skip]
-    common = set(fold_labels(theirs)) if theirs else set()
-    keys = keys or [name for name, key in zip(names, fold_labels(names)) if key in common] or in_index
-    if len(keys) == 1 and keys[0] not in names and labelled(table) and not in_index:
-        return _with_column(table, keys[0], table.index), keys
-    for key in keys:
-        if key not in names:
-            raise JsdmError(f"The {what} has no column {key!r} to label its sites. {suggestion(key, names)}")
-    if keys:
-        return (table.reset_index(in_index) if in_index else table), keys
-    if labelled(table):
-        return _with_labels(table, None, ["site"], what)
-    if names and (table[names[0]].dtype.kind not in "iuf" or is_identifier(names[0])):
-        return table, names[:1]
-    if len(found := [name for name in names if is_identifier(name)]) == 1:
-        return table, found
-    raise JsdmError(
-        f"It is not clear which column of the {what} labels its sites. Name it with site=, or, if the row numbers "
-        "are the labels, name the index with rename_axis('site')."
-    )
-
-
-def _with_column(table: pd.DataFrame, name: str, labels: Any) -> pd.DataFrame:
-    return as_frame(pd.concat([pd.DataFrame({name: labels}), table.reset_index(drop=True)], axis=1))
-
-
-def _site_labels(table: pd.DataFrame, keys: list[str], what: str) -> tuple[Any, list[str]]:
-    """Each row's site as a code, and the sites' labels."""
-    for key in keys:
-        if (gaps := pd.isna(as_column(table[key]))).any():
-            raise JsdmError(f"{key!r} is missing in row {table.index[gaps.argmax()]} of the {what}. Fill it in.")
-    codes, found = pd.MultiIndex.from_frame(table[keys]).factorize() if keys[1:] else pd.factorize(table[keys[0]])
-    return codes, [" / ".join(map(label_text, site)) if keys[1:] else label_text(site) for site in found]
 
 
 def _numbers(cells: pd.DataFrame) -> Any:
@@ -180,8 +125,8 @@ def _complete(
     records: pd.DataFrame, sites: pd.DataFrame | None, keys: list[str], trait: str, value: str, fill: float
 ) -> pd.DataFrame:
     """A list of records with a row for every site and species."""
-    site, labels = _site_labels(records, keys, "community table")
-    species, names = _site_labels(records, [trait], "community table")
+    site, labels = site_labels(records, keys, "community table")
+    species, names = site_labels(records, [trait], "community table")
     if (twice := pd.Index(site * len(names) + species).duplicated()).any():
         raise JsdmError(
             f"{names[species[twice.argmax()]]!r} is recorded twice at {labels[site[twice.argmax()]]!r}. Sum the "
@@ -208,11 +153,11 @@ def _complete(
 
 def _with_empty_sites(by_site: pd.DataFrame, sites: pd.DataFrame, keys: list[str], labels: list[str]) -> pd.DataFrame:
     """A site at which nothing was found is in the environment, but in no record."""
-    sites, own = _with_labels(sites, by_site[keys], [], "environment")
+    sites, own = with_labels(sites, by_site[keys], [], "environment")
     if len(own) != len(keys):
         return by_site
     own = keys if set(own) == set(keys) else own
-    codes, known = _site_labels(sites, own, "environment")
+    codes, known = site_labels(sites, own, "environment")
     empty = ~np.isin(codes, match_labels(labels, known, "the sites", "the environment"))
     if not empty.any():
         return by_site

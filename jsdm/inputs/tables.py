@@ -86,6 +86,8 @@ def _split_columns(sheet: Sheet, header: int | None) -> dict[str, Array]:
         raise JsdmError(f"Line {header!r} is empty or past the end, so it is not the header. Lines count from 1.")
     top = _find_header(sheet, filled, rows) if header is None else int(np.searchsorted(sheet.lines, header))
     body = rows[rows > top]
+    if len(body) > 1 and all(a == "" or (a == "-" and is_number(b)) for a, b in sheet.cells[body[:2]].T.tolist()):
+        body = body[1:]  # A row of units, for quantities that have none.
     if not len(body):
         raise JsdmError(f"There are no rows of data below the header on line {sheet.lines[top]}.")
     names, used = [clean_text(text) for text in sheet.cells[top].tolist()], filled[body].any(axis=0)

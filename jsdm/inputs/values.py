@@ -63,6 +63,8 @@ def read_columns(
     result = {}
     for position, (name, column) in enumerate(texts.items()):
         numbers = None
+        if decimal and column.marks and decimal not in column.marks and position and name not in categorical:
+            raise JsdmError(f"Column {name!r} has numbers whose decimal mark is not {decimal!r}. Write them alike.")
         if column.marks and not _CODE.search(column.digits) and (not decimal or decimal in column.marks):
             mark = decimal or ("" if name in categorical else _decimal_mark(name, column, evident, separator))
             numbers = _parse(column.digits, mark or column.marks[0])

@@ -1,0 +1,68 @@
+"""Which columns of a table label its sites, and the join of two tables by those labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from jsdm.errors import JsdmError, listing, suggestion
+from jsdm.inputs.frames import as_column, as_frame, labelled
+from jsdm.inputs.labels import fold_labels, is_identifier, label_text, match_labels
+
+
+def join(table: pd.DataFrame, sites: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A table with the columns of `sites` added, row by row, where the labels in its `keys` match."""
+    table, keys = with_labels(table, sites, keys, "data")
+    shared = [key for key in keys if key in sites.columns or key in sites.index.names]
+    sites, own = with_labels(sites, table[keys], shared, "environment")
+    if len(own) != len(shared or keys):
+        raise JsdmError(f"The environment has none of the columns {listing(keys)}. Name its labels alike.")
+    if both := [name for name in sites.columns if name in table.columns and name not in own]:
+        raise JsdmError(f"Both tables have the columns {listing(both)}. Drop or rename them, or name them in site=.")
+    codes, labels = site_labels(table, shared or keys, "data")
+    known, available = site_labels(sites, own, "environment")
+    rows = match_labels(labels, [available[code] for code in known], "the sites", "the environment")[codes]
+    added = sites.drop(columns=own).iloc[rows].set_axis(table.index)
+    return pd.concat([table, added], axis=1)
+
+
+def with_labels(
+    table: pd.DataFrame, other: pd.DataFrame | None, keys: list[str], what: str, skip: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table with its sites' labels in columns, and those columns."""
+    theirs = [] if other is None else [*other.columns, *filter(None, other.index.names)]
+    in_index = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
+    names = [name for name in [*in_index, *table.columns] if name not in skip]
+    common = set(fold_labels(theirs)) if theirs else set()
+    keys = keys or [name for name, key in zip(names, fold_labels(names)) if key in common] or in_index
+    if len(keys) == 1 and keys[0] not in names and labelled(table) and not in_index:
+        return with_column(table, keys[0], table.index), keys
+    for key in keys:
+        if key not in names:
+            raise JsdmError(f"The {what} has no column {key!r} to label its sites. {suggestion(key, names)}")
+    if keys:
+        return (table.reset_index(in_index) if in_index else table), keys
+    if labelled(table):
+        return with_labels(table, None, ["site"], what)
+    if names and (table[names[0]].dtype.kind not in "iuf" or is_identifier(names[0])):
+        return table, names[:1]
+    if len(found := [name for name in names if is_identifier(name)]) == 1:
+        return table, found
+    raise JsdmError(
+        f"It is not clear which column of the {what} labels its sites. Name it with site=. If the row numbers are "
+        "the labels, give their column a heading, or name the index with rename_axis('site')."
+    )
+
+
+def with_column(table: pd.DataFrame, name: str, labels: Any) -> pd.DataFrame:
+    """A table with labels as its first column."""
+    return as_frame(pd.concat([pd.DataFrame({name: labels}), table.reset_index(drop=True)], axis=1))
+
+
+def site_labels(table: pd.DataFrame, keys: list[str], what: str) -> tuple[Any, list[str]]:
+    """Each row's site as a code, and the sites' labels."""
+    for key in keys:
+        if (gaps := pd.isna(as_column(table[key]))).any():
+            raise JsdmError(f"{key!r} is missing in row {table.index[gaps.argmax()]} of the {what}. Fill it in.")
+    codes, found = pd.MultiIndex.from_frame(table[keys]).factorize() if keys[1:] else pd.factorize(table[keys[0]])
+    return codes, [" / ".join(map(label_text, site)) if keys[1:] else label_text(site) for site in found]
