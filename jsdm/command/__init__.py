@@ -1,0 +1,1 @@
+"""What the command reads, and what it writes."""
