@@ -177,7 +177,9 @@ class Evaluator:
                     f"{name}() needs finite values throughout. Transform the column beforehand."
                 )
             sizes = [*arguments[1:2], keywords.get("df"), keywords.get("degree")]
-            if name not in ("scale", "center") and any(np.isscalar(size) and size > MAX_BASIS for size in sizes):
+            if name not in ("scale", "center") and any(
+                isinstance(size, int | float) and size > MAX_BASIS for size in sizes
+            ):
                 raise node.error(f"{name}() makes at most {MAX_BASIS} columns. Use a lower degree or df.")
             keywords["_state"] = self.state.setdefault(str(node), {})
         if name in ("factor", "as.factor") and len(arguments) > 1:
