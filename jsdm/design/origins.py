@@ -22,7 +22,7 @@ from jsdm.formula.syntax import Node
 from jsdm.formula.terms import SOURCE_OPTIONS
 from jsdm.inputs.frames import combine
 from jsdm.inputs.labels import label_text, match_labels
-from jsdm.inputs.matrices import MAX_DENSE, LabelledMatrix, as_matrix, refuse_too_large
+from jsdm.inputs.matrices import MAX_DENSE, SPARSE_SOURCES, LabelledMatrix, as_matrix, refuse_too_large
 from jsdm.inputs.pedigrees import Pedigree, as_pedigree
 from jsdm.inputs.times import common_step, count_steps, learn_clock
 from jsdm.inputs.trees import Tree, as_tree
@@ -40,10 +40,13 @@ class Origin:
         Columns of the data that locate a level, such as coordinates or a time.
     scale
         What K is, in words.
+    lighter
+        For a source that can be too large for memory, what takes less.
     """
 
     positions: tuple[Node, ...] = ()
     scale = "independent levels"
+    lighter = ""
 
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source | None:
         """The source for these levels, given by their grouping columns and `positions`.
@@ -83,6 +86,7 @@ class CovarianceOrigin(Origin):
 
     matrix: LabelledMatrix
     scale = "the matrix as given"
+    lighter = SPARSE_SOURCES
 
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
         rows = _find(levels, self.matrix.labels, self.matrix.name)
@@ -93,6 +97,7 @@ class PrecisionOrigin(Origin):
     """A matrix that is the inverse of K, over the levels and perhaps their ancestors."""
 
     scale = "the inverse of the matrix as given"
+    lighter = SPARSE_SOURCES
 
     def __init__(self, matrix: LabelledMatrix) -> None:
         values, self.labels = sp.csr_array(matrix.values), matrix.labels
@@ -108,6 +113,7 @@ class SpaceOrigin(Origin):
     """A Matern field on a mesh."""
 
     scale = "A Q^-1 A' on the mesh at the fitted kappa, not normalised"
+    lighter = "a coarser mesh or fewer rows"
 
     def __init__(self, mesh: "Mesh") -> None:
         self.mesh, self.positions = mesh, tuple(Node("name", name) for name in mesh.columns)

@@ -9,6 +9,7 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
 from jsdm.covariance.mode import Mode, make_mode
+from jsdm.design.capacity import refuse_oversized
 from jsdm.design.distributions import Families
 from jsdm.design.encoding import Encoder, Encoding, per_trait
 from jsdm.design.grid import Grid
@@ -111,7 +112,9 @@ def build_term(
     block = Block(mode, len(levels), source, settings["rho"])
     name = settings["name"] or _DEFAULT_NAMES.get(term.source, term.source) or grouping
     described = TermLabels(term, name, grouping, origin, levels, encoding, drivers, labels, are_traits)
-    return Term(block, design, level, on_traits, driving), described
+    built = Term(block, design, level, on_traits, driving)
+    refuse_oversized(built, term, origin)
+    return built, described
 
 
 def level_columns(term: CovarianceTerm, origin: Origin) -> list[str]:

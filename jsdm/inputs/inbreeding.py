@@ -1,5 +1,8 @@
 """The inbreeding of every member of a pedigree, without its matrix of relationships."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from jsdm.arrays import Array
@@ -9,12 +12,18 @@ _COMPILED_FROM = 500  # members, below which plain Python beats loading compiled
 
 def additive_variances(parents: Array, generation: Array) -> tuple[Array, Array]:
     """Each member's variance 1 + F, and the part of it that its parents do not explain. See `Pedigree`."""
-    compute = _meuwissen_luo
-    if len(parents) >= _COMPILED_FROM:
-        from numba import njit
-
-        compute = njit(cache=True)(_meuwissen_luo)
+    compute = _compiled() if len(parents) >= _COMPILED_FROM else _meuwissen_luo
     return compute(parents, generation, np.lexsort((*parents.T, generation)))
+
+
+@cache
+def _compiled() -> Any:
+    from numba import njit
+
+    from jsdm.linalg.compiling import announce_compiling
+
+    announce_compiling(__name__, "its inbreeding routine")
+    return njit(cache=True)(_meuwissen_luo)
 
 
 def _meuwissen_luo(parents: Array, generation: Array, order: Array) -> tuple[Array, Array]:

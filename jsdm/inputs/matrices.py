@@ -16,6 +16,7 @@ from jsdm.inputs.labels import label_text, match_labels
 from jsdm.inputs.tables import read_table
 
 MAX_DENSE = 5_000
+SPARSE_SOURCES = "a tree, a pedigree, a mesh or a sparse Ainv"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def refuse_too_large(count: int, name: str) -> None:
     if count > MAX_DENSE:
         raise JsdmError(
             f"{name} relates {count:,} levels, and a dense matrix may relate at most {MAX_DENSE:,}. "
-            "Give a tree, a pedigree, a mesh or a sparse Ainv in its place."
+            f"Give {SPARSE_SOURCES} in its place."
         )
 
 

@@ -7,36 +7,21 @@ numba's cache does not notice edits to callees elsewhere.
 import sys
 from functools import cache
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 from numba import njit, uint64
-from numba.core import event
 
 from jsdm.arrays import Array
+from jsdm.linalg.compiling import announce_compiling
 
 _BLAS_FROM = 1500  # multiplications at which a BLAS call pays for itself
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
-class _Notice(event.Listener):
-    """Tells the user, once, why the first sparse fit pauses."""
-
-    given = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.given and compilation.data["dispatcher"].py_func.__module__ == __name__:
-            self.given = True
-            print("jsdm: compiling its sparse solver; this takes a few seconds, once per install.", file=sys.stderr)
-
-    def on_end(self, compilation: Any) -> None:
-        """Nothing to add."""
-
-
 @cache
 def load() -> ModuleType:
     """The module itself, set to announce a compilation if one turns out to be needed."""
-    event.register("numba:compile", _Notice())
+    announce_compiling(__name__, "its sparse solver")
     return sys.modules[__name__]
 
 

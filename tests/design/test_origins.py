@@ -111,3 +111,19 @@ def test_unusable_times_are_refused(when, message):
 def test_ar1_predicts_only_at_whole_steps(yearly):
     with pytest.raises(jsdm.JsdmError, match="falls between the steps"):
         yearly.predict(pd.DataFrame({"plot": ["p"], "when": [2003.5]}))
+
+
+def test_a_dense_matrix_too_large_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("jsdm.inputs.matrices.MAX_DENSE", 11)
+    with pytest.raises(jsdm.JsdmError, match=r"relates 12 levels.*Give a tree"):
+        jsdm.fit(PHYLO, DATA, **EXAMPLES["vcv"].options)
+    assert jsdm.fit(PHYLO, DATA, vcv=labelled(np.kron(np.eye(2), 1 + np.eye(6)))).converged
+
+
+@pytest.mark.parametrize(("source", "remedy"), [("kernel", "a sparse Ainv"), ("spatial", "a coarser mesh")])
+def test_too_many_joined_effects_are_refused(source, remedy):
+    rng, rows = np.random.default_rng(0), 200 if source == "kernel" else 2000
+    data = pd.DataFrame(rng.normal(size=(rows, 102))).add_prefix("y").assign(site=range(rows))
+    given = {"K": (1 + np.eye(rows), data.site)} if source == "kernel" else {"coords": ["y100", "y101"]}
+    with pytest.raises(jsdm.JsdmError, match=f"Use {source}_latent.*{remedy}"):
+        jsdm.Model.from_formula(f"traits(y0:y99) ~ 1 + {source}_dep(1 | site)", data, **given)
