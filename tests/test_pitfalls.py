@@ -118,6 +118,7 @@ def test_the_error_on_binary_data_is_measured_and_quadrature_removes_it():
         "shrinks the random effects' variances. Refit with integration='aghq'"
         in reason(laplace, "approximation").message
     )
+    assert "integration='aghq'" in str(laplace.summary())
     assert default.llf == pytest.approx(exact(default), abs=0.01)
     assert default.check()
 

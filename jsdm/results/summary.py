@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from jsdm.arrays import Array
 from jsdm.errors import listing
 from jsdm.families import Gaussian
+from jsdm.results.checks.boundaries import at_limits
 from jsdm.results.fit import Fit
 from jsdm.results.parameters import family_parameters, source_parameters, strength
-from jsdm.results.quantities import standard_errors
+from jsdm.results.quantities import Quantity, standard_errors
+from jsdm.results.strength import BOUNDARY
 from jsdm.summaries import Summary
 
 _MOST_ROWS = 40
@@ -32,7 +35,7 @@ def summarise(fit: Fit, full: bool) -> Summary:
     }
     tables = _fixed_tables(fit, most) | _term_tables(fit, most) | _dispersion_tables(fit, most)
     notes = [*map(str, verdict.reasons), *_notes(fit)]
-    if problem.terms and not problem.gaussian:
+    if problem.terms and not problem.gaussian and verdict.approximation is None:
         notes.append("check() also measures the error of the approximation.")
     return Summary("Joint model", facts, tables, notes)
 
@@ -77,23 +80,19 @@ def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
 
 def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     overview, sds, sources = {}, {}, []
-    for number, (term, labels, at) in enumerate(zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks)):
-        block, parameters = term.block, fit.x[at]
+    for number in fit.assembly.tiers.modelled:
+        block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
+        parameters = fit.x[fit.layout.blocks[number]]
         sd = np.sqrt((block.factor(parameters) ** 2).sum(axis=1) * block.diagonal(parameters).mean())
         kind = (labels.term.keyword or "bar") + (f", d={block.mode.shared}" if block.mode.kind == "latent" else "")
-        rho = (
-            ""
-            if block.source is None
-            else block.strength(parameters)
-            if block.rho is None
-            else f"{block.rho:g} (fixed)"
-        )
-        overview[labels.name] = [kind, labels.grouping, f"{block.levels:,}", rho, sd.min(), np.median(sd), sd.max()]
+        rho = block.strength(parameters)
+        shown = "" if block.source is None else f"{rho:.3f}" if block.rho is None else f"{rho:g} (fixed)"
+        overview[labels.name] = [kind, labels.grouping, f"{block.levels:,}", shown, sd.min(), np.median(sd), sd.max()]
         sds[labels.name] = pd.Series(sd, labels.labels)
         if block.source is not None and len(block.source.start):
-            sources.append(source_parameters(fit, number, derived=True))
+            sources.append(_estimates(fit, source_parameters(fit, number, derived=True), rho < BOUNDARY))
         if block.rho is None:
-            sources.append(strength(fit, number))
+            sources.append(_estimates(fit, strength(fit, number), min(rho, 1 - rho) < BOUNDARY).round(6))
     if not overview:
         return {}
     columns = ["term", "grouping", "levels", "rho", "least sd", "median sd", "greatest sd"]
@@ -105,20 +104,22 @@ def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
             "Standard deviations at a typical level": each,
         }
     if sources:
-        parts = [
-            pd.DataFrame({"estimate": q.value(fit.x), "std err": standard_errors(fit, q)}, q.index) for q in sources
-        ]
-        tables["Sources"] = pd.concat(parts)
+        tables["Sources"] = pd.concat(sources)
     return tables
 
 
 def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
-    quantity = family_parameters(fit)
-    table = pd.DataFrame({"estimate": quantity.value(fit.x), "std err": standard_errors(fit, quantity)}, quantity.index)
+    table = _estimates(fit, family_parameters(fit), at_limits(fit))
     if len(table) <= most / 2:
         return {"Dispersion": table} if len(table) else {}
     kinds = np.array([parameter.name for parameter, _ in fit.layout.family_parameters])
     return {"Dispersion across traits": _spread(table["estimate"].groupby(kinds, sort=False))}
+
+
+def _estimates(fit: Fit, quantity: Quantity, at_boundary: bool | Array) -> pd.DataFrame:
+    """A standard error means nothing at a boundary, so it is left blank there."""
+    errors = np.where(at_boundary, np.nan, standard_errors(fit, quantity))
+    return pd.DataFrame({"estimate": quantity.value(fit.x), "std err": errors}, quantity.index)
 
 
 def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jsdm.parallel import engine_context
 from jsdm.results.checks import boundaries, optimum, responses
-from jsdm.results.checks.approximation import Approximation, judge, measure
+from jsdm.results.checks.approximation import Approximation, at_risk, judge, measure
 from jsdm.results.checks.reason import Reason
 from jsdm.results.sigma import Covariances
 
@@ -83,28 +83,28 @@ class Checks(Covariances):
         Parameters
         ----------
         thorough
-            False keeps to the checks that `summary` shows, and leaves out two slower ones: the error of the
-            approximation, and separation that the prior keeps finite.
+            False keeps to the checks that `summary` shows, and leaves out two slower ones: separation that the
+            prior keeps finite, and the error of the approximation unless the fit is small and prone to it.
 
         Returns
         -------
         Verdict
             Its `status` is "good", "caution" or "bad", and each of its `reasons` says what to do.
         """
-        return self._thorough_verdict if thorough else self._quick_verdict
+        with engine_context():
+            found, judged = self._approximation if thorough or at_risk(self) else (None, [])
+            reasons = [*self._quick_reasons, *judged, *(self._steadied if thorough else ())]
+        return Verdict(tuple(sorted(reasons, key=lambda reason: _ORDER.index(reason.severity))), found)
 
     @cached_property
-    def _quick_verdict(self) -> Verdict:
-        with engine_context():
-            return Verdict(_ordered([reason for check in _QUICK for reason in check(self)]))
+    def _quick_reasons(self) -> list[Reason]:
+        return [reason for check in _QUICK for reason in check(self)]
 
     @cached_property
-    def _thorough_verdict(self) -> Verdict:
-        reasons = list(self._quick_verdict.reasons)
-        with engine_context():
-            found = measure(self, self.x)
-            return Verdict(_ordered([*reasons, *judge(self, found), *responses.steadied(self)]), found)
+    def _approximation(self) -> tuple[Approximation, list[Reason]]:
+        found = measure(self, self.x)
+        return found, list(judge(self, found))
 
-
-def _ordered(reasons: list[Reason]) -> tuple[Reason, ...]:
-    return tuple(sorted(reasons, key=lambda reason: _ORDER.index(reason.severity)))
+    @cached_property
+    def _steadied(self) -> list[Reason]:
+        return list(responses.steadied(self))

@@ -85,6 +85,7 @@ def test_rho_at_its_boundary_is_noted():
     data, tree = phylogeny(np.random.default_rng(0), 100, 1, missing=0)
     data["y0000"] = np.random.default_rng(1).normal(size=100)
     fit = jsdm.fit("y0000 ~ phylo_dep(1|species, tree=tree, rho=None)", data, tree=tree)
+    assert fit.summary().frames["Sources"].loc["phy.rho"].tolist() == ["0.000", ""]
     assert "boundary of 0" in reason(fit, "boundary").message
     assert fit.bse_fe.iloc[0] == pytest.approx(data["y0000"].std(ddof=0) / 10, rel=1e-3)
 
@@ -115,6 +116,13 @@ def test_overdispersed_counts_are_sent_to_the_negative_binomial():
 def test_a_variance_for_each_binary_response_is_flagged():
     fit = jsdm.fit(ALL + "indep(1|site)", survey("binomial", species=2), family="binomial")
     assert any("only stretches" in reason.message for reason in fit.check().reasons)
+
+
+def test_the_summary_does_not_call_a_biased_approximation_good():
+    rng = np.random.default_rng(0)
+    fit = jsdm.fit("y ~ indep(1|.row)", {"y": rng.poisson(np.exp(rng.normal(-4, 3, 1000)))}, family="poisson")
+    assert "inflates" in reason(fit, "approximation").message
+    assert "do not use this fit" in str(fit.summary())
 
 
 def test_a_pickled_fit_gives_the_same_verdict():

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from jsdm.arrays import Array
+from jsdm.design.integration import FEW_CELLS
 from jsdm.engine.importance import laplace_correction
 from jsdm.engine.quadrature import accurate_loglik, quadrature_rank
 from jsdm.parallel import engine_context
+from jsdm.results.checks.boundaries import scaled_factor
 from jsdm.results.checks.reason import Reason
 from jsdm.results.fitted import Fitted
 
 _VISIBLE = 1.0  # in the log-likelihood
 _BIAS = 0.05  # of the random effects' standard deviation
-_QUADRATURE_CELLS = 30_000
+_QUADRATURE_CELLS, _LARGE_SD = 30_000, 2.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,23 @@ class Approximation:
     error: float
     se: float
     method: str
+
+
+def at_risk(fit: Fitted) -> bool:
+    """Whether the fit is of a kind that Laplace serves badly, and small enough for that to be measured quickly.
+
+    That takes effects that are large and rest on little information: a cell's own, or those of a few binary cells.
+    """
+    problem = fit.problem
+    if problem.gaussian or problem.nodes or problem.y.size > _QUADRATURE_CELLS:
+        return False
+    categorical = any(family.categorical for family, _ in problem.families)
+    for number in fit.assembly.tiers.modelled:
+        block, squares = problem.terms[number].block, scaled_factor(fit, number) ** 2
+        few = categorical and fit.nobs <= FEW_CELLS * block.levels
+        if few or squares[:, block.mode.shared :].max(initial=0) > _LARGE_SD**2:
+            return True
+    return False
 
 
 def measure(fit: Fitted, x: Array) -> Approximation:

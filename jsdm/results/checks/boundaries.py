@@ -1,6 +1,7 @@
 """Estimates at the edge of their range: zero variances, empty axes, rho at 0 or 1, and the families' limits."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -24,10 +25,16 @@ def scaled_factor(fit: Fitted, number: int) -> Array:
     return mode.factor(fit.x[at]) / typical[:, None]
 
 
+def at_limits(fit: Fitted) -> Array:
+    """Which of the families' parameters have reached a limit."""
+    return (fit.layout.vanishing & (np.abs(fit.x / fit.layout.typical) < VANISHED))[fit.layout.dispersion]
+
+
 def variances(fit: Fitted) -> Iterator[Reason]:
     """What has vanished in each term."""
-    for number, (term, labels) in enumerate(zip(fit.problem.terms, fit.assembly.terms)):
-        block, factor, name = term.block, scaled_factor(fit, number), labels.name
+    for number in fit.assembly.tiers.modelled:
+        block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
+        factor, name = scaled_factor(fit, number), labels.name
         empty = np.linalg.norm(factor, axis=1) < VANISHED
         if empty.all():
             extras = " and its rho or range means nothing" * (block.size > block.mode.size)
@@ -43,6 +50,7 @@ def variances(fit: Fitted) -> Iterator[Reason]:
         rho = block.strength(fit.x[fit.layout.blocks[number]])
         if block.rho is None and min(rho, 1 - rho) < BOUNDARY:
             meaning = "related levels are no more alike than others" if rho < 0.5 else "no part of it is independent"
+            meaning += ", and its range means nothing" * (rho < 0.5 and block.size > block.mode.size + 1)
             message = (
                 f"Rho of {name!r} is at its boundary of {rho:.0f}: {meaning}. It has no standard error there; "
                 "report the interval from source_strength().conf_int()."
@@ -52,10 +60,9 @@ def variances(fit: Fitted) -> Iterator[Reason]:
 
 def limits(fit: Fitted) -> Iterator[Reason]:
     """Families' parameters that have reached a limit, such as a negative binomial that has become a Poisson."""
-    layout, reached = fit.layout, dict[tuple[str, str], list[int]]()
-    for (parameter, traits), size in zip(layout.family_parameters, np.abs(fit.x / layout.typical)[layout.dispersion]):
-        if parameter.limit and size < VANISHED:
-            reached.setdefault((parameter.name, parameter.limit), []).extend(traits)
+    reached: dict[tuple[str, str], list[int]] = {}
+    for parameter, traits in compress(fit.layout.family_parameters, at_limits(fit)):
+        reached.setdefault((parameter.name, parameter.limit), []).extend(traits)
     for (name, limit), numbers in reached.items():
         labels = fit.traits[sorted(set(numbers))]
         message = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.results.checks.boundaries import VANISHED, scaled_factor
+from jsdm.results.checks.boundaries import VANISHED, at_limits, scaled_factor
 from jsdm.results.checks.reason import Reason, named
 from jsdm.results.fitted import Fitted
 from jsdm.results.parameters import family_parameters
@@ -38,7 +38,7 @@ def runaway(fit: Fitted) -> Iterator[Reason]:
     for family, traits in problem.families:
         bounded[traits], categorical[traits] = family.link_name != "identity" and family.has_zeros, family.categorical
     for term, labels, at in zip(problem.terms, fit.assembly.terms, fit.layout.blocks):
-        if not (bounded | categorical).any() or term.on_traits:
+        if not (bounded | categorical).any() or term.on_traits or term.sampling:
             continue
         loadings, features = term.design.spread(term.block.factor(fit.x[at])), term.design.features
         variance = np.einsum("ftj,fg,gtj->t", loadings, features @ features.T / problem.rows, loadings, optimize=True)
@@ -125,6 +125,5 @@ def _moved(fit: Fitted, directions: Array, off_zero: bool = False) -> list[str]:
             found.append(f"{labels.name}.rho")
         if block.source and moves[block.source_slice].any() and _reaches_neighbours(fit, labels.name):
             found.append(f"{labels.name}.{next(iter(block.source.report(fit.x[at][block.source_slice])))}")
-    at = layout.dispersion
-    inside = ~layout.vanishing[at] | (np.abs(fit.x / layout.typical)[at] > VANISHED)
-    return found + list(family_parameters(fit).index[inside & (np.abs(directions[:, at]).max(axis=0) > 0.1)])
+    moves = np.abs(directions[:, layout.dispersion]).max(axis=0) > 0.1
+    return found + list(family_parameters(fit).index[moves & (off_zero | ~at_limits(fit))])
