@@ -97,7 +97,7 @@ def check_means(small: Aligned, large: Aligned) -> None:
     one, other = small.fit.problem, large.fit.problem
     if one.reml != other.reml:
         raise JsdmError("One fit uses REML and another ML. Refit them all with reml=False.")
-    if not np.allclose(small.values(one.variance), large.values(other.variance), 1e-9, 0):
+    if not np.allclose(_known_variance(small), _known_variance(large), 1e-9, 0):
         raise NotNested("the meta_V")
     names, design = pd.Index(small.fit.assembly.fixed.names), small.matrix(one.fixed)
     sizes = np.sqrt(design.power(2).sum(axis=0))
@@ -145,6 +145,12 @@ def _by_trait(fit: Fit) -> Iterator[tuple[Family, dict[str, int]]]:
     for trait, numbers in enumerate(fit.problem.dispersion.T):
         named = [(parameter.name, number) for parameter, number in zip(families[trait].parameters, numbers)]
         yield families[trait], dict(named[has_residual(families[trait]) :])
+
+
+def _known_variance(one: Aligned) -> Array:
+    terms = [term for term in one.fit.problem.terms if term.sampling]
+    diagonals = [(t.block.diagonal(np.empty(0))[t.level] * t.design.features[0] ** 2)[one.row] for t in terms]
+    return one.values(one.fit.problem.variance) + sum(diagonals)
 
 
 def _log_volume(design: sp.csr_array) -> float:

@@ -114,6 +114,16 @@ def test_fits_that_cannot_be_compared_are_refused(small, large, shared, own, mes
         compare(small, large, shared, own)
 
 
+def test_known_sampling_covariances_must_be_the_same():
+    data, known = wide_data(), 0.1 * np.eye(24) + 0.02
+    small, large, other = (
+        jsdm.fit(f"a ~ {fixed} + meta_V(V)", data, V=size * known) for fixed, size in (("1", 1), ("x", 1), ("x", 2))
+    )
+    assert jsdm.anova(small, large)["reference"].iloc[1] == "chi2(1)"
+    with pytest.raises(jsdm.JsdmError, match="the meta_V"):
+        jsdm.anova(small, other)
+
+
 def test_rows_are_matched_by_their_index():
     long = to_long(wide_data(missing=True))
     small, formula = jsdm.fit("value ~ 0 + trait", long), "value ~ 0 + trait + trait:x + dep(0 + trait|obs)"
