@@ -56,7 +56,9 @@ def stability(name):
         for rank in RANKS:
             right = f"{fixed} + latent(1|site, d={rank})"
             base = fit(right, data, species, family, **objects)
-            rows, order = data.sample(frac=1, random_state=rng), rng.permutation(species).tolist()
+            # Sites are renumbered, or sorting their labels would undo the shuffle.
+            rows = data.sample(frac=1, random_state=rng).assign(site=np.arange(len(data)))
+            order = rng.permutation(species).tolist()
             shuffled = fit(right, rows, order, family, **shuffled_objects).llf - base.llf
             stretched = data.assign(**{covariates[0]: data[covariates[0]] * 1e6})
             rescaled = fit(right, stretched, species, family, **objects).llf - base.llf
