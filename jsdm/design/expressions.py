@@ -13,7 +13,7 @@ from scipy import special
 
 from jsdm.design.scope import ABSENT, Scope
 from jsdm.design.splines import natural_spline
-from jsdm.errors import JsdmError, suggestion
+from jsdm.errors import JsdmError, suggestion, warn
 from jsdm.formula.syntax import CONSTANTS, Node
 from jsdm.inputs.frames import Column, as_numbers
 
@@ -49,7 +49,15 @@ def _sequence(first: int, last: int) -> list[int]:
     return list(range(first, last + 1) if first <= last else range(first, last - 1, -1))
 
 
-_STATEFUL = {name: TRANSFORMS[name] for name in ("scale", "center", "poly", "bs", "cr", "cc")} | {"ns": natural_spline}
+def _b_spline(values: Any, *arguments: Any, _state: Any, **keywords: Any) -> Any:
+    """As in R, the end pieces go on past the data, where some fold of a cross-validation always lies."""
+    if _state and ((values < _state["lower_bound"]) | (values > _state["upper_bound"])).any():
+        warn("bs() is extrapolated beyond the data of the fit, where it can swing widely. ns() stays linear there.")
+    return TRANSFORMS["bs"](values, *arguments, _state=_state, **{"extrapolation": "extend"} | keywords)
+
+
+_STATEFUL = {name: TRANSFORMS[name] for name in ("scale", "center", "poly", "cr", "cc")}
+_STATEFUL |= {"bs": _b_spline, "ns": natural_spline}
 _NUMPY = "log2 log10 log1p exp expm1 sqrt abs sign floor round sin cos tan tanh"
 _NUMERIC: dict[str, Any] = {name: getattr(np, name) for name in _NUMPY.split()} | {
     "log": _log, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ceiling": np.ceil, "pmin": np.minimum,
