@@ -59,12 +59,15 @@ class Assembly:
         return self.training.sheet.grid.traits
 
 
-def assemble(graph: TermGraph, frame: pd.DataFrame, options: Options, scope: Scope) -> Assembly:
-    """Check a formula against data, and build its problem."""
+def assemble(
+    graph: TermGraph, frame: pd.DataFrame, options: Options, scope: Scope, earlier: tuple[TermLabels, ...] = ()
+) -> Assembly:
+    """Check a formula against data, and build its problem. A refit keeps the origins of its `earlier` terms."""
     evaluate = Evaluator(scope)
     has_traits = graph.wide or options.trait in frame.columns
     parsed = tuple(simplify(term, options.trait) if has_traits else term for term in graph.terms)
-    origins = [find_origin(term, frame, evaluate) for term in parsed]
+    known = {(labels.term.node, labels.term.grouping): labels.origin for labels in earlier if labels.term.source}
+    origins = [known.get((term.node, term.grouping)) or find_origin(term, frame, evaluate) for term in parsed]
     positions, read, marked = [list(o.positions) for o in origins], parsed, frame
     if sampling := find_sampling(graph, frame, evaluate):
         positions, read, marked = [*positions, []], (*parsed, SAMPLING_TERM), sampling.mark(frame)

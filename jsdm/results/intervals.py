@@ -55,21 +55,32 @@ def _wald(fit: Fitted, quantity: Quantity, height: float) -> Array:
     Those scales put a bound infinitely far away, and say nothing when the estimate is on or near it. Such values use
     the square root or the angle instead, on which the likelihood is smooth through the bound.
     """
+    value, variance, shrunk = wald_moments(fit, quantity)
+    low, high = (np.broadcast_to(bound, len(value)) for bound in (quantity.lower, quantity.upper))
+    ends, estimate = bounded_ends(value, height * np.sqrt(variance), low, high, shrunk), quantity.value(fit.x)
+    return np.array([np.minimum(ends[0], estimate), np.maximum(ends[1], estimate)])
+
+
+def wald_moments(fit: Fitted, quantity: Quantity) -> Array:
+    """The values just off any boundary, their variances, and what they become when the model's variances shrink."""
     layout, covariance = fit.layout, fit.covariance
     x, matrix = off_boundaries(layout, fit.x, 1e-3), covariance.matrix
     if len(covariance.flat):
         # The inverse leaves flat directions out, which would make whatever moves along them look certain.
         flat = covariance.flat * layout.typical / np.sqrt(np.maximum(np.abs(covariance.curvature), 1e-6))[:, None]
         matrix = matrix + flat.T @ flat
-    value, half = quantity.value(x), height * np.sqrt(np.maximum(quantity.variances(x, layout.typical, matrix), 0))
-    low, high = (np.broadcast_to(bound, len(value)) for bound in (quantity.lower, quantity.upper))
+    variance = np.maximum(quantity.variances(x, layout.typical, matrix), 0)
+    return np.array([quantity.value(x), variance, quantity.value(np.where(layout.vanishing, x / 2, x))])
+
+
+def bounded_ends(value: Array, half: Array, low: Array, high: Array, shrunk: Array) -> Array:
+    """``value +- half`` on the scales of `_wald`; `shrunk` is as in `wald_moments`."""
     step = np.outer([-1, 1], half)
     with np.errstate(all="ignore"):
         sign, bound = np.where(np.isfinite(low), 1, -1), np.where(np.isfinite(low), low, high)
         size = sign * (value - bound)
         # Whether the value goes to its bound (1), to infinity (-1) or to neither (0) as the variances vanish.
-        shrunk = sign * (quantity.value(np.where(layout.vanishing, x / 2, x)) - bound)
-        power = np.sign(np.round(np.log(size / shrunk), 6))
+        power = np.sign(np.round(np.log(size / (sign * (shrunk - bound))), 6))
         root = np.maximum(1 + power * sign * step / size / 2, 0)
         one_sided = bound + sign * size * np.where((root == 0).any(0), root ** (2 * power), np.exp(sign * step / size))
 
@@ -82,8 +93,7 @@ def _wald(fit: Fitted, quantity: Quantity, height: float) -> Array:
     ends = np.choose(bounds, [value + step, one_sided, two_sided])
     # A value that is on its bound whatever the parameters, such as a correlation at rank 1, has nowhere to go.
     pinned = (half == 0) | np.isclose(value, low, 1e-13, 0) | np.isclose(value, high, 1e-13, 0)
-    estimate, ends = quantity.value(fit.x), np.where(pinned, value, ends)
-    return np.array([np.minimum(ends[0], estimate), np.maximum(ends[1], estimate)])
+    return np.where(pinned, value, ends)
 
 
 class AngleScale:
