@@ -21,8 +21,9 @@ _MODULES = {
     "selection.anova": ["anova"],
     "selection.rank": ["select_lv"],
     "selection.validation": ["cross_validate"],
-    "selection.pooling": ["fit_trees", "pool"],
     "factor": ["factor_analysis", "gfa", "pca", "select_rank", "simulate_groups"],
+    "selection.pooling": ["pool"],
+    "selection.trees": ["fit_trees"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = ["Control", "Fit", "JsdmError", "JsdmWarning", "Model", "datasets", "fit", "parse_formula"]

@@ -1,6 +1,7 @@
 """A model before it has learnt anything from its data, so that it can be built again with changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,9 @@ from jsdm.design.integration import with_integration
 from jsdm.design.options import Options
 from jsdm.design.reading import cell_values
 from jsdm.design.scope import Scope
+from jsdm.design.terms import TermLabels
 from jsdm.engine.estimate import Control
+from jsdm.errors import JsdmError
 from jsdm.formula.graph import TermGraph
 from jsdm.inputs.labels import match_labels
 from jsdm.model import Model
@@ -22,24 +25,44 @@ from jsdm.parallel import engine_context
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """The arguments of a fit. `objects` are the trees, meshes and settings that its formula names."""
+    """The arguments of a fit.
+
+    Attributes
+    ----------
+    objects
+        The trees, meshes and settings that its formula names.
+    earlier
+        Terms whose tree, mesh or clock is kept. Those say only where levels lie, and must reach held-out levels too.
+    """
 
     graph: TermGraph
     frame: pd.DataFrame
     options: Options
     objects: dict[str, Any]
     control: Control
+    earlier: tuple[TermLabels, ...]
 
     @classmethod
     def of(cls, assembly: Assembly, control: Control) -> "Recipe":
-        return cls(assembly.graph, assembly.frame, assembly.options, assembly.evaluate.scope.used, control)
+        return cls(
+            assembly.graph, assembly.frame, assembly.options, assembly.evaluate.scope.used, control, assembly.terms
+        )
 
     def build(self) -> Model:
         scope = Scope(self.objects, {})
         with engine_context():
-            assembly = with_integration(assemble(self.graph, self.frame, self.options, scope))
-        scope.keywords = {}
+            assembly = with_integration(assemble(self.graph, self.frame, self.options, scope, self.earlier))
+        scope.keywords, scope.used = {}, self.objects | scope.used
         return Model(assembly, self.control)
+
+
+@contextmanager
+def blaming(which: str) -> Iterator[None]:
+    """Say which of many refits an error came from."""
+    try:
+        yield
+    except JsdmError as error:
+        raise JsdmError(f"{which}: {error}") from error
 
 
 def row_weights(assembly: Assembly) -> Array:

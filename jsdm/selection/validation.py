@@ -1,7 +1,7 @@
 """Cross-validation."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ from jsdm.results.cells import cell_index, gather, response_mean
 from jsdm.results.fit import Fit
 from jsdm.selection.folds import assign_folds
 from jsdm.selection.heldout import HeldOut, hold_out, predictable
-from jsdm.selection.recipe import on_rows, row_weights
+from jsdm.selection.recipe import blaming, on_rows, row_weights
 from jsdm.selection.scores import SCORES, average, trait_scores
 
 if TYPE_CHECKING:
@@ -99,6 +99,7 @@ def cross_validate(
     """Refit a model without each fold in turn, and score its predictions of that fold.
 
     Each refit learns its scaling, spline knots, penalised set and starting values from its own training rows alone.
+    It keeps the fit's tree, mesh or clock, which say only where levels lie.
 
     Parameters
     ----------
@@ -155,13 +156,9 @@ def cross_validate(
     return CrossValidation(overall, tables["marginal"], tables.get("conditional"), cells, assigned)
 
 
-@contextmanager
-def without(label: object) -> Iterator[None]:
+def without(label: object) -> AbstractContextManager[None]:
     """Say which fold an error came from."""
-    try:
-        yield
-    except JsdmError as error:
-        raise JsdmError(f"With fold {label_text(label)!r} held out: {error}") from error
+    return blaming(f"With fold {label_text(label)!r} held out")
 
 
 def scorable(refit: Assembly, frame: pd.DataFrame, held: Array) -> Array:

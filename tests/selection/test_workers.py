@@ -1,0 +1,73 @@
+"""Many-fit work gives the same numbers in one process, in several, and on a Dask cluster."""
+
+import os
+
+import joblib
+import numpy as np
+import pytest
+import tqdm
+
+import jsdm
+from jsdm.parallel import run_many
+from tests.models import random_tree, wide_data
+
+
+def many_fits(n_jobs):
+    """Folds, ranks, trees and a bootstrap."""
+    data, control = wide_data("poisson", species=12), jsdm.Control(n_init=1, n_jobs=n_jobs)
+    trees = [random_tree(sorted(set(data.species)), np.random.default_rng(seed)) for seed in range(3)]
+    formula, options = (
+        "traits(a, b, c) ~ scale(x) + latent(1|obs, unique=False)",
+        {"family": "poisson", "control": control},
+    )
+    ranks = jsdm.select_lv(formula, data, d=1, criterion="cv", folds=2, **options)
+    tables = [
+        ranks.table,
+        jsdm.cross_validate(ranks.fits[1], 3).predictions,
+        ranks.fits[1].conf_int(method="bootstrap", nsim=6, seed=1),
+        jsdm.pool(jsdm.fit_trees("a ~ x + phylo_indep(1|species)", data, trees, control=control)).table,
+    ]
+    return np.concatenate([table.to_numpy(float).ravel() for table in tables])
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return many_fits(1)
+
+
+def test_two_workers_give_the_same_numbers(alone):
+    np.testing.assert_array_equal(many_fits(2), alone)
+
+
+def test_a_dask_cluster_gives_the_same_numbers(alone):
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        np.testing.assert_array_equal(many_fits(-1), alone)
+        workers = set(client.run(os.getpid).values())
+        assert len(workers - {os.getpid()}) == 2
+        assert set(run_many(lambda _: os.getpid(), range(4), -1)) <= workers
+        with pytest.warns(jsdm.JsdmWarning, match="2 of 2 fits gave warnings"):
+            run_many(jsdm.errors.warn, ["one", "two"], -1)
+
+
+def test_only_long_work_shows_a_progress_bar(monkeypatch, capsys):
+    fit = jsdm.fit("traits(a, b) ~ x", wide_data())
+    run_many(abs, range(3))
+    assert not capsys.readouterr().err
+    bar = tqdm.tqdm
+    monkeypatch.setattr(tqdm, "tqdm", lambda *args, delay, **options: bar(*args, **options))
+    jsdm.cross_validate(fit, 3)
+    assert "folds" in capsys.readouterr().err
+    jsdm.cross_validate(jsdm.fit(fit.formula, wide_data(), control=jsdm.Control(progress=False)), 3)
+    assert not capsys.readouterr().err
