@@ -37,7 +37,10 @@ class Higher(NamedTuple):
 
 
 class Density(NamedTuple):
-    """The expansion of every cell. `own` is the mode of each cell's own effect, whose variance is `own_variance`."""
+    """The expansion of every cell. `own` is the mode of each cell's own effect, whose variance is `own_variance`.
+
+    `counts` is the density before zeros were added to it; see `inflation`.
+    """
 
     eta: Array
     logp: Array
@@ -46,6 +49,7 @@ class Density(NamedTuple):
     higher: Callable[[], Higher]
     own: Any = 0.0
     own_variance: Any = 0.0
+    counts: Any = None
 
 
 class Cells:

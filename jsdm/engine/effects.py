@@ -11,7 +11,7 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.border import Border
-from jsdm.engine.cells import Cells
+from jsdm.engine.inflation import make_cells
 from jsdm.engine.nodes import Nodes
 from jsdm.engine.problem import Problem
 from jsdm.engine.table import Table
@@ -23,7 +23,7 @@ class Structure:
     """All that stays the same, whatever x, for a set of rows that no effect joins to any other."""
 
     def __init__(self, problem: Problem, table: Table, reused: bool = True) -> None:
-        self.problem, self.table, self.cells = problem, table, Cells(problem)
+        self.problem, self.table, self.cells = problem, table, make_cells(problem)
         self.features = table.features(problem)
         self.nodes = Nodes(problem, table, reused) if any(c.tier == "node" for c in table.components) else None
         border = Border(problem, table.layout)

@@ -15,7 +15,9 @@ from scipy.special import logsumexp
 
 from jsdm.arrays import Array
 from jsdm.covariance.groups import related_groups
+from jsdm.engine.cells import Cells, Density
 from jsdm.engine.effects import Factored
+from jsdm.engine.inflation import InflatedCells
 from jsdm.engine.laplace import is_independent
 from jsdm.engine.posterior import Posterior, posterior_table
 from jsdm.engine.problem import Problem
@@ -46,7 +48,8 @@ def laplace_correction(problem: Problem, x: Array, seed: int = 0) -> Correction:
         table = posterior_table(problem)
     with engine_context():
         posterior, group = Posterior(table, x), _groups(problem)
-        remainder, cost = _remainder(posterior)
+        phi = posterior.coefficients[table.phi]
+        remainder, cost = _remainder(posterior.structure.cells, posterior.mode.density, phi)
         pairs = []
         for _ in range(int(np.clip(_WORK / (2 * cost * problem.y.size), _FEWEST_PAIRS, _MOST_PAIRS))):
             move = posterior.design.apply(_draw(posterior.factored, rng))
@@ -80,10 +83,12 @@ def _draw(factored: Factored, rng: np.random.Generator) -> Array:
     return effects
 
 
-def _remainder(posterior: Posterior) -> tuple[Callable[[Array], Array], int]:
+def _remainder(cells: Cells, density: Density, phi: Array) -> tuple[Callable[[Array], Array], int]:
     """Each cell's r as a function of the move in its predictor, and how many densities that takes."""
-    density, cells = posterior.mode.density, posterior.structure.cells
-    phi, centre = posterior.coefficients[posterior.table.phi], density.eta + density.own
+    if isinstance(cells, InflatedCells) and density.counts:
+        of_counts, cost = _remainder(cells.counts, density.counts, phi)
+        return lambda move: cells.remainder(density, phi, move, of_counts(move)), cost
+    centre = density.eta + density.own
     at_mode = cells.expand(centre, phi)
 
     def plain(move: Array) -> Array:

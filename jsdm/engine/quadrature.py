@@ -14,6 +14,7 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.engine.cells import Cells
 from jsdm.engine.effects import Effects, Structure
+from jsdm.engine.inflation import make_cells
 from jsdm.engine.laplace import Laplace, Solution, accumulate
 from jsdm.engine.layout import Layout
 from jsdm.engine.mode import Mode
@@ -104,7 +105,7 @@ class _Units:
         self.batches = list(zip(np.split(nodes, batches, axis=1), np.split(weights, batches)))
         self.cells = structure.cells
         if self.width > 1:
-            self.cells = Cells(problem.take(np.tile(np.arange(problem.rows), self.width)))
+            self.cells = make_cells(problem.take(np.tile(np.arange(problem.rows), self.width)))
 
     def total(self, rows: Array) -> Array:
         """Sum the last axis within units."""

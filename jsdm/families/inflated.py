@@ -24,6 +24,7 @@ class ZeroInflatedPoisson(Modified):
     base = Poisson("log")
     support = Poisson.support
     has_zeros = True
+    bimodal = True
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -33,7 +34,12 @@ class ZeroInflatedPoisson(Modified):
         return self.base.valid(y, size)
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
-        count, zero, inflation = self.base.expand(y, size, eta, phi[:-1]), y == 0, _inflation(phi[-1])
+        return self.inflate(self.base.expand(y, size, eta, phi[:-1]), y == 0, phi[-1])
+
+    @staticmethod
+    def inflate(count: Expansion, zero: Array, t: Array) -> Expansion:
+        """Add the zeros to the expansion of a count."""
+        inflation = _inflation(t)
         # For zeros, the two ways to get one; `count.logp` is then the whole log-probability.
         if_zero = zero * count.logp
         added, drawn = zero * inflation, (1 - inflation) * np.exp(if_zero)
@@ -46,7 +52,7 @@ class ZeroInflatedPoisson(Modified):
         def higher() -> tuple[Any, list[Derivatives]]:
             slope, parameters = mixed.higher()
             in_logit = inflated - inflation, -bend * count.score, third * count.score**2 - bend * count.weight
-            chain = np.sin(2 * phi[-1]) / (inflation * (1 - inflation))
+            chain = np.sin(2 * t) / (inflation * (1 - inflation))
             return slope, [*parameters, Derivatives(*(chain * part for part in in_logit))]
 
         return mixed._replace(higher=higher)
