@@ -8,7 +8,7 @@ from typing import Any
 
 from jsdm.design.assembly import Assembly, assemble
 from jsdm.design.identification import refuse_unidentified
-from jsdm.design.integration import with_integration
+from jsdm.design.integration import second_integration, with_integration
 from jsdm.design.options import Options
 from jsdm.design.scope import Scope
 from jsdm.engine.estimate import Control, estimate, make_objective
@@ -68,6 +68,8 @@ class Model:
             refuse_unidentified(self.assembly)
             objective = make_objective(self.assembly.problem)
             found, point = estimate(objective, self.control)
+        if not found.converged and (second := second_integration(self.assembly)):
+            return Model(second, self.control).fit()
         if not found.converged:
             warn("The fit did not converge. Call check() on it for the reasons and what to do.")
         return Fit(self.assembly, found, self.control, (objective, point))

@@ -30,3 +30,12 @@ def with_integration(assembly: Assembly) -> Assembly:
             f"mesh or series, and at most {MAX_RANK} random effects for each unit. Use integration='laplace'."
         )
     return assembly if rank is None else replace(assembly, problem=replace(problem, nodes=NODES[rank]))
+
+
+def second_integration(assembly: Assembly) -> Assembly | None:
+    """What ``"auto"`` turns to if the Laplace approximation fails, as it does where two modes meet; or None."""
+    problem = assembly.problem
+    if assembly.options.integration != "auto" or problem.nodes or not any(f.bimodal for f, _ in problem.families):
+        return None
+    rank = quadrature_rank(Table(Layout(problem)))
+    return None if rank is None else replace(assembly, problem=replace(problem, nodes=NODES[rank]))

@@ -7,28 +7,29 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, inverse_square, square
+from jsdm.families.base import Derivatives, Expansion, Parameter, Phi, inverse_square, square
+from jsdm.families.gaussian import Gaussian
 
 
 @dataclass(frozen=True)
-class Student(Family):
-    """Centre eta, scale sigma and df degrees of freedom, optimised as ``log sigma`` and ``t = 1 / sqrt(df)``."""
+class Student(Gaussian):
+    """Centre eta, scale sigma and df degrees of freedom, which are optimised as ``t = 1 / sqrt(df)``."""
 
     name = "student"
-    links = ("identity",)
-    support = "any number"
+    bimodal = True
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         freedom = Parameter("df", inverse_square, shared=True, dispersion=False, limit="the Gaussian limit")
-        return Parameter("sigma", np.exp), freedom
+        return Parameter("sigma", np.abs, limit="zero", has_units=True), freedom
 
-    def valid(self, y: Array, size: Any) -> Array:
-        return np.isfinite(y)
+    @property
+    def overdispersed(self) -> bool:
+        return True
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
-        log_sigma, t = phi
-        tail, precision, residual = square(t), np.exp(-2 * log_sigma), y - eta
+        sigma, t = phi
+        tail, precision, residual = square(t), 1 / (sigma**2 + self.floor), y - eta
         squared = residual * residual * precision
         excess = tail * squared
         log_ratio, shrink = np.log1p(excess), 1 / (1 + excess)
@@ -39,7 +40,8 @@ class Student(Family):
         def higher() -> tuple[Any, list[Derivatives]]:
             turn = pull * shrink * (4 * shrink - 1)
             slope, distance = (2 * tail * precision) * residual * turn, score * residual
-            in_sigma = Derivatives(distance - 1, -score - residual * weight, residual * slope - 2 * weight)
+            in_log_scale = distance - 1, -score - residual * weight, residual * slope - 2 * weight
+            in_sigma = Derivatives(*(sigma * precision * part for part in in_log_scale))
             in_tail = (
                 height_slope + (log_ratio / tail - distance) / (2 * tail),
                 score * (1 / (1 + tail) - squared * shrink),
@@ -47,7 +49,7 @@ class Student(Family):
             )
             return slope, [in_sigma, Derivatives(*(2 * t * part for part in in_tail))]
 
-        return Expansion(height - log_sigma - (0.5 + 0.5 / tail) * log_ratio, score, weight, higher)
+        return Expansion(height + 0.5 * np.log(precision) - (0.5 + 0.5 / tail) * log_ratio, score, weight, higher)
 
     def start(self, y: Array, size: Any) -> Array:
         # Outliers, which this family is for, would otherwise set the start and the scale.
@@ -56,17 +58,17 @@ class Student(Family):
         return np.clip(y, low - reach, high + reach)
 
     def start_parameters(self, spread: Array) -> list[Any]:
-        return [np.log(0.9 * spread), 0.35]
+        return [0.9 * spread, 0.35]
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        return special.stdtr(inverse_square(phi[1]), (y - eta) * np.exp(-phi[0]))
+        return special.stdtr(inverse_square(phi[1]), (y - eta) / np.abs(phi[0]))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return eta + np.exp(phi[0]) * rng.standard_t(inverse_square(phi[1]), eta.shape)
+        return eta + phi[0] * rng.standard_t(inverse_square(phi[1]), eta.shape)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         room = 1 - 2 * square(phi[1])
-        return np.exp(2 * phi[0]) / np.where(room > 0, room, 1.0) + np.where(room > 0, 0.0, np.inf)
+        return phi[0] ** 2 / np.where(room > 0, room, 1.0) + np.where(room > 0, 0.0, np.inf)
 
 
 def _height(tail: Array) -> tuple[Array, Array]:

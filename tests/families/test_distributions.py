@@ -112,7 +112,7 @@ def test_extreme_predictors_leave_everything_finite(case):
         ("zi_nbinom2", [0.5, 0.0], "nbinom2", [0.5]),
         ("truncated_nbinom2", [0.0], "truncated_poisson", []),
         ("betabinomial", [0.0], "logit", []),
-        ("student", [np.log(0.7), 0.0], "gaussian", [0.7]),
+        ("student", [0.7, 0.0], "gaussian", [0.7]),
     ],
 )
 def test_a_limit_is_an_ordinary_point(name, phi, limit, left):
@@ -199,4 +199,4 @@ def test_link_residuals_follow_their_formulas():
     }
     found = {name: float(CASES[name].family.link_residual(np.array(m), CASES[name].parameters)) for name in expected}
     assert found == pytest.approx({name: float(value) for name, value in expected.items()})
-    assert get_family("student").link_residual(np.array(m), [np.array(0.0), np.array(0.8)]) == np.inf
+    assert get_family("student").link_residual(np.array(m), [np.array(1.0), np.array(0.8)]) == np.inf
