@@ -10,10 +10,13 @@ from jsdm.arrays import Array
 from jsdm.design.options import Options
 from jsdm.design.training import Training
 from jsdm.errors import JsdmError, listing
-from jsdm.families import FAMILIES, Family, Gaussian, get_family
+from jsdm.families import FAMILIES, Family, Gaussian, Ordinal, get_family
 from jsdm.inputs.labels import label_text, match_labels
 
 Families = tuple[tuple[Family, Array], ...]
+
+MOST_CLASSES = 30
+_FEW_CLASSES = 7  # up to this many distinct values, errors suggest the ordinal family
 
 
 def by_trait(setting: Any, option: str, training: Training, default: Any = ...) -> list[Any]:
@@ -36,6 +39,8 @@ def choose_families(training: Training, options: Options, index: pd.Index) -> Fa
     choices = zip(by_trait(options.family, "family", training), by_trait(options.link, "link", training, None))
     for trait, (family, link) in enumerate(choices):
         groups.setdefault(get_family(family, link), []).append(trait)
+    if options.reml and not all(type(family) is Gaussian for family in groups):
+        raise JsdmError("reml=True applies only when every trait is Gaussian. Leave it out.")
     if not sheet.observed.all():
         first = np.arange(len(sheet.y)), sheet.observed.argmax(axis=1)
         for cells in (sheet.y, sheet.size) if np.ndim(sheet.size) else (sheet.y,):
@@ -44,48 +49,68 @@ def choose_families(training: Training, options: Options, index: pd.Index) -> Fa
     shared = {"shared": True, "trait": False}.get(options.dispersion or "")
     for family, traits in groups.items():
         for some in np.array_split(traits, min(len(traits), 1 + sheet.y.size // 1_000_000)):
-            _check(family, some, training, index)
+            _check_range(family, some, training, index)
         part = traits if len(groups) > 1 else slice(None)
-        for trait, form in zip(
-            traits, family.adapt(sheet.y[part], sheet.size[part] if np.ndim(sheet.size) else 1, shared)
-        ):
+        forms = family.adapt(sheet.y[part], _trials(training, part), sheet.observed[part], shared)
+        for trait, form in zip(traits, forms):
             adapted.setdefault(form, []).append(trait)
-    if options.reml and not all(type(family) is Gaussian for family in groups):
-        raise JsdmError("reml=True applies only when every trait is Gaussian. Leave it out.")
-    return tuple((family, np.array(traits)) for family, traits in adapted.items())
+    for family, traits in adapted.items():
+        if isinstance(family, Ordinal) and len(family.classes) > MOST_CLASSES:
+            raise JsdmError(
+                f"The ordinal scale of {listing(sheet.grid.traits[traits])} has {len(family.classes)} classes, and the "
+                f"limit is {MOST_CLASSES}. Merge classes, or use a family that fits: {_fitting(training, traits[0])}."
+            )
+    return tuple((family, np.sort(traits)) for family, traits in adapted.items())
 
 
-def _check(family: Family, traits: Array, training: Training, index: pd.Index) -> None:
-    sheet = training.sheet
-    size = sheet.size[traits] if np.ndim(sheet.size) else 1
+def _trials(training: Training, traits: Any) -> Any:
+    return training.sheet.size[traits] if np.ndim(training.sheet.size) else 1
+
+
+def _check_range(family: Family, traits: Array, training: Training, index: pd.Index) -> None:
+    sheet, size = training.sheet, _trials(training, traits)
     if not family.has_trials and np.any(size != 1):
-        raise JsdmError(f"cbind(successes, failures) needs family='binomial' or 'betabinomial', not {family.name!r}.")
+        raise JsdmError(
+            f"Trait {label_text(sheet.grid.traits[traits[np.argwhere(size != 1)[0, 0]]])!r} has trials from "
+            f"cbind(successes, failures), which need family='binomial' or 'betabinomial', not {family.name!r}. "
+            "To give only some traits trials, write traits(a, b=cbind(successes, failures))."
+        )
     wrong = ~family.valid(sheet.y[traits], size) & sheet.observed[traits]
     if not wrong.any():
         return
     position, row = np.argwhere(wrong)[0]
     trait, placement = traits[position], sheet.placement
     line = index[np.argwhere((placement.row == row) & (placement.trait == trait))[0, 0]]
-    values = sheet.y[trait, sheet.observed[trait]]
-    others = [name for name in FAMILIES if name != "gaussian" and get_family(name).valid(values, 1).all()]
+    value, trials = sheet.y[trait, row], _trials(training, trait)
+    found, remedy = f"the value {value}", f"Correct it, or use a family that fits: {_fitting(training, trait)}."
+    if np.any(trials != 1):
+        found = f"{value} successes and {trials[row] - value} failures"
+        remedy = "Correct it, or give proportions to the ordered_beta family."
     raise JsdmError(
-        f"Trait {label_text(sheet.grid.traits[trait])!r} has the value {sheet.y[trait, row]:g} in row {line}, but the "
-        f"{family.name} family takes {family.support}. Correct it, or use a family that fits these values: "
-        f"{listing([*others[:4], 'gaussian'])}."
+        f"Trait {label_text(sheet.grid.traits[trait])!r} has {found} in row {line}, but the {family.name} family "
+        f"takes {family.support}. {remedy}"
     )
+
+
+def _fitting(training: Training, trait: int) -> str:
+    """The first few families whose range holds all of a trait's responses."""
+    values = training.sheet.y[trait]
+    families = [get_family(name) for name in FAMILIES if name not in ("betabinomial", "ordinal")]
+    names = [family.name for family in families if family.valid(values, 1).all()][:4]
+    return listing(names + ["ordinal"] * (2 < len(np.unique(values)) <= _FEW_CLASSES))
 
 
 def share_parameters(families: Families, dispersion: str | None, spread: Array, without_sigma: Array) -> Array:
     """Number the families' parameters; see `Problem.dispersion`. `spread` is each trait's standard deviation."""
     numbers = np.full((max(len(family.parameters) for family, _ in families), len(spread)), -1)
     count = 0
+    if dispersion is None and len(numbers) and not any(type(family) is Gaussian for family, _ in families):
+        raise JsdmError("dispersion=None removes the Gaussian sigma, and no trait is Gaussian. Leave it out.")
     for family, traits in families:
-        if dispersion is None and family.parameters and type(family) is not Gaussian:
-            raise JsdmError(f"dispersion=None removes the Gaussian sigma; the {family.name} family needs its own.")
         traits = traits[~without_sigma[traits]]
         for position, parameter in enumerate(family.parameters if len(traits) else ()):
             shared = parameter.shared
-            if parameter.dispersion and dispersion != "auto":
+            if parameter.dispersion and dispersion in ("shared", "trait"):
                 shared = dispersion == "shared"
             elif type(family) is Gaussian:
                 shared = spread[traits].max() <= 10 * spread[traits].min()

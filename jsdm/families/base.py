@@ -108,7 +108,7 @@ class Family(ABC):
     def parameters(self) -> tuple[Parameter, ...]:
         return ()
 
-    def adapt(self, y: Array, size: Any, shared: bool | None) -> list["Family"]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list["Family"]:
         """The form of the family for each of some traits, given their responses as rows.
 
         `shared` says whether the user asked for traits to share parameters, and is None by default.

@@ -83,7 +83,7 @@ class OrderedBeta(Beta):
         ]
         return *super().parameters, first, *second
 
-    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         # The cutpoint of an end that never occurs would run off to infinity.
         classes = tuple(code for code in self.classes if code == _INSIDE or (y == code).any())
         form = replace(self, classes=classes) if len(classes) > 1 else Beta(self.link_name)
@@ -142,9 +142,10 @@ class BetaBinomial(Binomial):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", inverse_square, limit="the binomial limit"),)
 
-    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         # One trial is Bernoulli whatever phi is.
-        return [form if form.categorical else self for form in Binomial(self.link_name).adapt(y, size, shared)]
+        forms = Binomial(self.link_name).adapt(y, size, observed, shared)
+        return [form if form.categorical else self for form in forms]
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         y, eta, _ = np.broadcast_arrays(y, eta, phi[0])

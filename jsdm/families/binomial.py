@@ -27,7 +27,7 @@ class Binomial(Family):
     def categorical(self) -> bool:
         return self.bernoulli
 
-    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         single = (size == 1).all(axis=1) if np.ndim(size) else np.ones(len(y), bool)
         return [replace(self, bernoulli=bool(one)) for one in single]
 

@@ -13,7 +13,6 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, square
 
-MOST_CLASSES = 30
 _FAR = 1e4  # stands for the infinite cutpoints at the ends
 _CROWDED = 0.2
 
@@ -41,8 +40,8 @@ class Ordinal(Family):
             for number in range(2, len(self.classes))
         )
 
-    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
-        shown = [np.unique(row, return_counts=True) for row in y]
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        shown = [np.unique(row[seen], return_counts=True) for row, seen in zip(y, observed)]
         pooled = np.unique(np.concatenate([classes for classes, _ in shown]))
         if _one_scale(shown, pooled) if shared is None else shared:
             return [replace(self, classes=tuple(pooled.tolist()))] * len(y)

@@ -38,8 +38,8 @@ class Tweedie(Family):
         power = Parameter("power", _power, shared=True, dispersion=False, limit="the gamma limit", bounds=(1.0, 2.0))
         return Parameter("phi", np.exp), power
 
-    def adapt(self, y: Array, size: Any, shared: bool | None) -> list[Family]:
-        return [replace(self, typical=y.mean(axis=1))] * len(y)
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        return [replace(self, typical=y.mean(axis=1, where=observed))] * len(y)
 
     def valid(self, y: Array, size: Any) -> Array:
         return y >= 0
@@ -82,16 +82,10 @@ class Tweedie(Family):
         return np.exp(up * eta - phi[0]) / up, up / down, down * np.exp(down * eta + phi[0])
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        rate, shape, scale = self._compound(eta, phi)
-        limit, sd = np.maximum(y, 0) / scale, np.sqrt(rate)
-        first = np.maximum(np.floor(rate - 7 * sd), 1)
-        stride = np.maximum(np.floor(np.sqrt(first / (1 + shape)) / 1.2), 1)
-        total = np.exp(-rate)
-        for step in range(int(np.nanmax((rate + 7 * sd + 10 - first) / stride, initial=0))):
-            count = first + step * stride
-            chance = stride * np.exp(special.xlogy(count, rate) - rate - special.gammaln(count + 1))
-            total = total + chance * special.gammainc(count * shape, limit)
-        return (y >= 0) * np.minimum(total, 1)
+        y, rate, shape, scale = np.broadcast_arrays(y, *self._compound(eta, phi))
+        total, positive = (y >= 0) * np.exp(-rate), y > 0
+        total[positive] += _amounts_within(y[positive] / scale[positive], rate[positive], shape[positive])
+        return np.minimum(total, 1)
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
         rate, shape, scale = self._compound(eta, phi)
@@ -99,6 +93,21 @@ class Tweedie(Family):
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return np.log1p(np.exp(phi[0]) * mean ** (_power(phi[1]) - 2))
+
+
+def _amounts_within(limit: Array, rate: Array, shape: Array) -> Array:
+    """The probability that there are amounts, and that their sum on a scale of 1 is within a limit."""
+    sd = np.sqrt(rate)
+    count, last = np.maximum(np.floor(rate - 7 * sd), 1), rate + 7 * sd + 10
+    stride = np.maximum(np.floor(np.sqrt(count / (1 + shape)) / 1.2), 1)
+    total, cells = np.zeros(len(rate)), np.flatnonzero(rate < 1e20)
+    while len(cells):
+        j = count[cells]
+        within = special.gammainc(j * shape[cells], limit[cells])
+        total[cells] += within * np.exp(special.xlogy(j, rate[cells]) - rate[cells] - special.gammaln(j + 1))
+        count[cells] += stride[cells]
+        cells = cells[(count[cells] < last[cells]) & (within > 1e-15)]
+    return stride * total
 
 
 def _series(log_y: Array, log_phi: Array, power: float) -> tuple[Array, Array, Array]:

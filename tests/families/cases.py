@@ -42,7 +42,9 @@ def trials(name, link, phi, twin):
 LINE, POSITIVE, CLASSES = (-np.inf, np.inf), (0, np.inf), (-1.0, 0.5, 2.0, 10.0)
 CASES = {
     "gaussian": Case(get_family("gaussian"), (0.7,), lambda eta: stats.norm(eta, 0.7), interval=LINE),
-    "student": Case(get_family("student"), (np.exp(-0.3), 0.4), lambda eta: stats.t(6.25, eta, np.exp(-0.3)), interval=LINE),
+    "student": Case(
+        get_family("student"), (np.exp(-0.3), 0.4), lambda eta: stats.t(6.25, eta, np.exp(-0.3)), interval=LINE
+    ),
     "student near normal": Case(get_family("student"), (1.0, 0.1), lambda eta: stats.t(100, eta), interval=LINE),
     "lognormal": Case(
         get_family("lognormal"), (0.6,), lambda eta: stats.lognorm(0.6, 0, np.exp(eta)), interval=POSITIVE
