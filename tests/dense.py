@@ -1,9 +1,12 @@
 """Slow references, straight from the covariance equation. Cells are ordered by trait and then by row."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
 from jsdm.engine.layout import Layout
+from jsdm.families import Gaussian
 
 
 def design_matrix(design):
@@ -54,6 +57,8 @@ def cell_loglik(problem, x, eta):
     """Each cell's weighted log-density."""
     eta, out = eta.reshape(problem.y.shape), np.zeros(problem.y.shape)
     for family, traits, size, phi in problem.by_family(Layout(problem).phi(x)):
+        if isinstance(family, Gaussian):
+            family = replace(family, floor=problem.floor[traits, None])
         out[traits] = family.logpdf(problem.y[traits], size, eta[traits], phi)
     return (out * problem.weights * problem.observed).ravel()
 

@@ -41,6 +41,26 @@ def wide_data(family="gaussian", species=8, replicates=3, missing=False, seed=0,
     return pd.concat([data, pd.DataFrame(values, columns=traits)], axis=1)
 
 
+def as_family(values, family):
+    """Roughly normal values, turned into responses that a family accepts. Binomial counts are out of 6."""
+    amount, share = np.exp(values / 2), 1 / (1 + np.exp(-values))
+    if family.startswith("truncated"):
+        return np.ceil(amount)
+    if "poisson" in family or "nbinom" in family:
+        return np.floor(amount**2)
+    if family in ("tweedie", "delta_gamma", "delta_lognormal"):
+        return amount * (values > -0.3)
+    return {
+        "binomial": np.round(share),
+        "betabinomial": np.round(6 * share),
+        "ordinal": np.round(3 * share),
+        "beta": share,
+        "ordered_beta": np.clip(1.4 * share - 0.2, 0, 1),
+        "gamma": amount,
+        "lognormal": amount,
+    }.get(family, values)
+
+
 def to_long(data, traits=TRAITS):
     return data.melt([name for name in data if name not in traits], var_name="trait")
 
@@ -48,6 +68,10 @@ def to_long(data, traits=TRAITS):
 def problem_and_point(right, data, seed=0, **options):
     """The problem of ``traits(a, b, c) ~ right``, and parameters near its start."""
     problem = jsdm.Model.from_formula(f"traits(a, b, c) ~ {right}", data, **options).assembly.problem
+    return problem, near_start(problem, seed)
+
+
+def near_start(problem, seed=0):
     layout = Layout(problem)
     x = Starts(layout, problem, 0).first
-    return problem, x + 0.1 * layout.typical * np.random.default_rng(seed).normal(size=len(x))
+    return x + 0.1 * layout.typical * np.random.default_rng(seed).normal(size=len(x))

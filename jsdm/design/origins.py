@@ -30,6 +30,8 @@ from jsdm.inputs.trees import Tree, as_tree
 if TYPE_CHECKING:
     from jsdm.inputs.mesh import Mesh
 
+_MOST_SMOOTHED = 0.1
+
 
 class Origin:
     """Independent levels, and the base of every other origin.
@@ -55,6 +57,10 @@ class Origin:
         same parameters the same meaning.
         """
         return None
+
+    def cautions(self, levels: pd.DataFrame, parameters: dict[str, float]) -> tuple[str, ...]:
+        """A sentence for each way in which this origin serves its fitted `parameters` badly."""
+        return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +139,14 @@ class SpaceOrigin(Origin):
         if spread <= 1e-9 * np.ptp(self.mesh.vertices, axis=0).max():
             raise JsdmError(f"Every level has the same {listing(self.mesh.columns)}. Leave the spatial term out.")
         return SpatialSource(Matern(self.mesh.c0.diagonal(), self.mesh.g1, 8**0.5 / spread), projection)
+
+    def cautions(self, levels: pd.DataFrame, parameters: dict[str, float]) -> tuple[str, ...]:
+        share = self.mesh.smoothed_share(levels, parameters["kappa"])
+        message = (
+            f"The mesh is coarse for a range of {parameters['range']:.3g}: it smooths away about {share:.0%} of the "
+            "field's variance, which passes for noise. Refit on make_mesh(..., n_knots=) with more knots."
+        )
+        return (message,) if share > _MOST_SMOOTHED else ()
 
 
 class TimeOrigin(Origin):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, suggestion
@@ -58,6 +59,13 @@ class Mesh:
 
         return mesh_map(self, ax)
 
+    def smoothed_share(self, data: Any, kappa: float) -> float:
+        """The mean share of a Matern field's variance at a table's points that interpolating between vertices loses."""
+        weights, edges = self.project(data), self.g1.tocoo()
+        apart = np.maximum(kappa * np.linalg.norm(self.vertices[edges.row] - self.vertices[edges.col], axis=1), 1e-9)
+        correlation = sp.csr_array((apart * special.k1(apart), (edges.row, edges.col)), shape=edges.shape)
+        return float(1 - (weights @ correlation * weights).sum() / weights.sum())
+
     @cached_property
     def c0(self) -> sp.csr_array:
         """C, the lumped mass matrix: a third of the area around each vertex, on the diagonal."""
@@ -95,7 +103,7 @@ def make_mesh(
     """Build the mesh of a spatial term.
 
     Well spread locations become knots. Further vertices keep the triangles' angles above 21 degrees, and carry the
-    mesh out to a circle 1.6 times as wide as the data. By default there are at most 400 knots.
+    mesh out to a circle 1.6 times as wide as the data. By default there are at most 1,000 knots.
 
     Parameters
     ----------

@@ -8,7 +8,7 @@ from jsdm.arrays import Array
 from jsdm.errors import JsdmError
 
 MAX_KNOTS = 20_000
-DEFAULT_KNOTS = 400
+DEFAULT_KNOTS = 1_000
 _SMALLEST_ANGLE = np.radians(21)
 # These four are in units of the radius of the data.
 _RING, _COARSEST, _FINEST, _DEFAULT_FINEST = 1.6, 1 / 8, 1e-5, 1 / 500

@@ -241,7 +241,11 @@ def _diagnose(strength: SourceStrength) -> Diagnostics:
             geometry and term.block.rho is None and geometry.relative_singular_value <= _GEOMETRY
         ),
     }
-    return replace(found, range_strength_geometry=geometry, messages=tuple(text for text, on in flags.items() if on))
+    messages = (
+        *(text for text, on in flags.items() if on),
+        *labels.origin.cautions(labels.levels, strength.parameters),
+    )
+    return replace(found, range_strength_geometry=geometry, messages=messages)
 
 
 def _geometry(block: Block, parameters: Array, kappa: float) -> Geometry:

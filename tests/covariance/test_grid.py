@@ -1,6 +1,7 @@
 """Every source with every mode, against covariances that are built here from their definitions."""
 
 import pickle
+from itertools import cycle, product
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,16 @@ from scipy import stats
 import jsdm
 from jsdm.engine.estimate import make_objective
 from jsdm.engine.layout import Layout
+from jsdm.families import FAMILIES
 from jsdm.results.newrows import pieces
 from tests import dense
-from tests.models import TRAITS, problem_and_point
+from tests.models import TRAITS, as_family, near_start, problem_and_point, to_long
 from tests.sources import EXAMPLES, LABELS, located_data
 
 MODES = {"indep": "", "dep": "", "latent": ", d=1, unique=True"}
 DATA = {missing: located_data(missing=missing) for missing in (False, True)}
+CELLS = product(EXAMPLES, [*MODES, "slopes"], [1, 0.3, None], [False, True])
+GRID = [(*cell, family) for cell, family in zip(CELLS, cycle(name for name in FAMILIES if name != "gaussian"))]
 
 
 def effects_covariance(example, block, parameters, data, slope=False):
@@ -46,11 +50,9 @@ def tolerance(source):
     return 1e-5 if source == "singular" else 1e-6
 
 
-@pytest.mark.parametrize("missing", [False, True])
-@pytest.mark.parametrize("rho", [1, 0.3, None])
-@pytest.mark.parametrize("mode", [*MODES, "slopes"])
-@pytest.mark.parametrize("source", EXAMPLES)
-def test_the_grid_equals_the_dense_gaussian_likelihood(source, mode, rho, missing):
+@pytest.mark.parametrize(("source", "mode", "rho", "missing", "family"), GRID)
+def test_the_grid_equals_the_dense_likelihood(source, mode, rho, missing, family):
+    """Each cell is checked for the Gaussian and for one other family, so that every family meets every source."""
     example, data = EXAMPLES[source], DATA[missing]
     term = example.term(*(("latent", "1 + x") if mode == "slopes" else (mode, "1")), f"{MODES.get(mode, '')}, {rho=}")
     problem, x = problem_and_point(f"1 + {term}", data, **example.options)
@@ -62,15 +64,11 @@ def test_the_grid_equals_the_dense_gaussian_likelihood(source, mode, rho, missin
     value = check_gradient(make_objective(problem), x, 300 * tolerance(source))
     assert value == pytest.approx(expected, abs=tolerance(source))
 
-
-@pytest.mark.parametrize(
-    ("family", "mode", "rho"), [("poisson", "dep", None), ("binomial", "latent", 1), ("nbinom2", "indep", 0.3)]
-)
-@pytest.mark.parametrize("source", EXAMPLES)
-def test_other_families_have_the_laplace_likelihood_and_its_gradient(source, family, mode, rho):
-    example, data = EXAMPLES[source], located_data(family, missing=True)
-    term = example.term(mode, "1", f"{MODES[mode]}, {rho=}")
-    problem, x = problem_and_point(f"x + {term}", data, family=family, **example.options)
+    responses = "cbind(value, 6 - value)" if family == "betabinomial" else "value"
+    long = to_long(data).assign(value=lambda table: as_family(table.value, family))
+    model = jsdm.Model.from_formula(f"{responses} ~ 0 + trait + {term}", long, family=family, **example.options)
+    problem = model.assembly.problem
+    x = near_start(problem)
     value = check_gradient(make_objective(problem), x, 300 * tolerance(source))
     assert value == pytest.approx(dense.laplace_loglik(problem, x), abs=1e-5)
 

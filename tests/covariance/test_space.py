@@ -78,3 +78,9 @@ def test_a_prediction_in_other_units_is_refused(simple):
 def test_a_level_at_two_points_is_refused():
     with pytest.raises(jsdm.JsdmError, match=r"'s01'.*two different points"):
         jsdm.fit(SIMPLE, WIDE.assign(x=WIDE.x + 0.01 * (WIDE.index == 0)))
+
+
+def test_a_mesh_too_coarse_for_the_range_is_reported(simple):
+    coarse = jsdm.fit(SIMPLE.replace("coords=[x, ycoord]", "mesh=m"), WIDE, m=jsdm.make_mesh(WIDE, XY, n_knots=3))
+    assert "more knots" in coarse.source_strength().diagnostics.messages[-1]
+    assert not simple.source_strength().diagnostics.messages

@@ -63,7 +63,7 @@ def test_the_default_mesh_is_well_shaped_and_holds_every_point(layout):
     mesh = jsdm.make_mesh(points, XY)
     assert mesh.projection @ mesh.vertices == pytest.approx(points.to_numpy(), abs=1e-4)
     assert least_angle(mesh) > 15
-    assert len(mesh.vertices) < 1000
+    assert len(mesh.vertices) < 2500
 
 
 def test_cutoff_and_n_knots_thin_the_points():
