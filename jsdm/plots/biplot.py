@@ -58,7 +58,7 @@ def biplot(
     named = _named(loadings.index, lengths, labels)
     check_colours(colour)
     stretch = np.nanmax(np.linalg.norm(points, axis=1)) / (lengths.max() or 1.0) or 1.0
-    ax, tips = make_axis(ax, (7.0, 6.0)), tips * stretch
+    new, ax, tips = ax is None, make_axis(ax, (7.0, 6.0)), tips * stretch
     if flat:
         points, tips = _stacked(points[:, 0], -1.0), _stacked(tips[:, 0], 0.05)
 
@@ -83,6 +83,9 @@ def biplot(
         ax.margins(0.08)
         ax.set_aspect("equal", adjustable="datalim")
     set_labels(ax, *(scores.columns if axis_labels is None else axis_labels)[:2])
+    if new:
+        # Equal scales change the limits, and so the width of the ticks, after the layout has made room for them.
+        ax.figure.figure.draw_without_rendering()
     return ax
 
 

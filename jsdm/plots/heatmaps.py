@@ -17,6 +17,7 @@ from jsdm.plots.style import (
     add_colourbar,
     coverage_text,
     make_axis,
+    name_groups,
     name_rows,
     names_width,
     row_pitch,
@@ -69,7 +70,7 @@ def fourth_corner_heatmap(table: pd.DataFrame, alpha: float, ax: Axes | None) ->
     drawn = ax.imshow(z, cmap=DIVERGING, vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
     for row, column, estimate, clear in zip(rows, columns, table["estimate"], excludes_zero(table)):
         _number(ax, row, column, f"{estimate:#.2g}".rstrip(".") + "*" * int(clear), z[row, column] / reach)
-    set_ticks(ax, "x", covariates, rotation=35, ha="right", rotation_mode="anchor")
+    name_groups(ax, covariates)
     set_ticks(ax, "y", attributes)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

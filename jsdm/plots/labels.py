@@ -37,7 +37,7 @@ class _Placer(Artist):
             ax.text(x, y, as_text(label), ha="center", va="center", zorder=5, color=colour, **look, **PLAIN)
             for (x, y), label, colour in zip(points, labels, colours)
         ]
-        (self.leaders,) = ax.plot([], [], color=GREY, linewidth=0.4, zorder=4)
+        (self.leaders,) = ax.plot([], [], color=GREY, linewidth=0.6, linestyle=":", zorder=4)
         self.set_in_layout(False)
 
     def draw(self, renderer: Any) -> None:

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from jsdm.arrays import Array
-from jsdm.plots.style import BLUE, DIVERGING, GREY, INK, add_colourbar, make_axes, make_axis, set_labels
+from jsdm.plots.style import BLUE, DIVERGING, GREY, INK, add_colourbar, as_text, make_axes, make_axis, set_labels
 
 
 def mesh_map(mesh: Any, ax: Axes | None) -> Axes:
@@ -33,15 +33,15 @@ def field_maps(mesh: Any, points: Array, fields: pd.DataFrame, label: str, trian
     axes = make_axes(ax, count, ((width + 1.3) * columns, (height + 0.8) * rows), columns)
     grid = _triangles(mesh)
     for one, (name, values) in zip(axes, fields.items()):
-        reach = float(values.abs().max()) or 1.0
-        levels = MaxNLocator(20, symmetric=True).tick_values(-reach, reach)
-        drawn = one.tricontourf(grid, values.to_numpy(), levels=levels, cmap=DIVERGING)
+        if reach := float(values.abs().max()):
+            levels = MaxNLocator(20, symmetric=True).tick_values(-reach, reach)
+            drawn = one.tricontourf(grid, values.to_numpy(), levels=levels, cmap=DIVERGING)
+            add_colourbar(one, drawn, label, ticks=MaxNLocator(6, steps=[1, 2, 5, 10], symmetric=True))
         if triangles:
             one.triplot(grid, color=INK, linewidth=0.25, alpha=0.4)
         _locations(one, points, INK, 7)
         one.set(xlim=corners[:, 0], ylim=corners[:, 1])
-        _frame(one, mesh, name)
-        add_colourbar(one, drawn, label, ticks=MaxNLocator(6, steps=[1, 2, 5, 10], symmetric=True))
+        _frame(one, mesh, name if reach else f"{as_text(name)}: no spatial pattern")
     return axes
 
 

@@ -1,4 +1,4 @@
-"""Points coloured by a column."""
+"""Points: coloured by a column, or spread so that they show."""
 
 from typing import Any
 
@@ -11,6 +11,15 @@ from jsdm.errors import JsdmError
 from jsdm.plots.style import BLUE, PALE, SEQUENTIAL, add_colourbar, add_legend, series_style
 
 _MOST_GROUPS = 30
+
+
+def jittered(values: Array) -> Array:
+    """Values spread a little if they take few distinct ones, so that their points do not pile up."""
+    distinct = np.unique(values)
+    if len(distinct) > min(_MOST_GROUPS, len(values) / 3):
+        return values
+    step = np.diff(distinct).min() if len(distinct) > 1 else 1.0
+    return values + step * np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
 
 
 def check_colours(colour: pd.Series | None) -> None:

@@ -9,7 +9,8 @@ from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.plots.labels import label_points
-from jsdm.plots.style import BLUE, GREY, INK, PALE, RED, make_axes, set_labels, set_ticks
+from jsdm.plots.points import jittered
+from jsdm.plots.style import BLUE, GREY, INK, PALE, RED, make_axes, name_groups, set_labels
 
 _MOST_POINTS = 20_000
 _NAMED = 6
@@ -39,15 +40,15 @@ def _quantiles(ax: Axes, ordered: Array) -> None:
 def _trend(ax: Axes, residuals: Array, against: pd.Series) -> None:
     rng, count = np.random.default_rng(0), len(residuals)
     if numeric := against.dtype.kind in "iuf":
-        position = spread = against.to_numpy(float)
+        position = against.to_numpy(float)
         bins = (against.rank().to_numpy() - 1) * np.clip(count // 60, 1, 15) // count
     else:
         groups = pd.Categorical(against).remove_unused_categories()
         position = bins = groups.codes.astype(float)
-        spread = position + rng.uniform(-0.3, 0.3, count)
-        set_ticks(ax, "x", groups.categories, rotation=35, ha="right", rotation_mode="anchor")
+        name_groups(ax, groups.categories)
     # The largest residuals always show; the rest are sampled.
     shown = np.union1d(rng.permutation(count)[:_MOST_POINTS], np.argsort(np.abs(residuals))[-10:])
+    spread = jittered(position)
     faint = float(np.clip(25 / np.sqrt(len(shown)), 0.15, 0.8))
     ax.scatter(spread[shown], residuals[shown], s=5, color=BLUE, alpha=faint, linewidths=0, rasterized=count > 5000)
     binned = pd.DataFrame({"x": position, "y": residuals}).groupby(bins)

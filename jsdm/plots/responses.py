@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from jsdm.plots.style import BLUE, FONT, GREY, make_axes, set_labels, set_ticks
+from jsdm.plots.points import jittered
+from jsdm.plots.style import BLUE, FONT, GREY, make_axes, name_groups, set_labels
 
 
 def response_curves(
@@ -28,7 +29,7 @@ def response_curves(
         else:
             one.vlines(curve["x"].cat.codes, curve["lower"], curve["upper"], color=BLUE, linewidth=1.4)
             one.plot(curve["x"].cat.codes, curve["est"], "o", color=BLUE, markersize=5)
-            set_ticks(one, "x", groups, rotation=35, ha="right", rotation_mode="anchor")
+            name_groups(one, groups)
             one.set_xlim(-0.5, len(groups) - 0.5)
         if data is not None:
             _observations(one, data[data["panel"] == name], groups, curve["est"].median())
@@ -40,9 +41,7 @@ def response_curves(
 
 
 def _observations(ax: Axes, data: pd.DataFrame, groups: pd.Index | None, typical: float) -> None:
-    x = data["x"].to_numpy()
-    if groups is not None:
-        x = groups.get_indexer(pd.Index(x)) + np.random.default_rng(0).uniform(-0.2, 0.2, len(x))
+    x = jittered(data["x"].to_numpy(float) if groups is None else groups.get_indexer(pd.Index(data["x"])))
     faint = float(np.clip(6 / np.sqrt(len(x) + 1), 0.1, 0.6))
     ax.scatter(x, data["y"], s=6, color=GREY, alpha=faint, linewidths=0, rasterized=len(x) > 2000, zorder=1)
     # On a log link a band can soar at the end of a gradient, which would flatten everything else.

@@ -67,6 +67,13 @@ def set_ticks(ax: Axes, side: str, labels: Iterable[Any], size: float = FONT - 1
     (ax.xaxis if side == "x" else ax.yaxis).set_ticks(range(len(names)), names, fontsize=size, **PLAIN, **text)
 
 
+def name_groups(ax: Axes, labels: Sequence[Any] | pd.Index) -> None:
+    """Put labels at 0, 1, 2, ... along the bottom, slanted if they would not fit level."""
+    needed, room = 1.15 * names_width(labels, 1), 0.8 * row_pitch(len(labels), ax, "x")
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if needed > room else {}
+    set_ticks(ax, "x", labels, **slant)
+
+
 def row_pitch(count: int, ax: Any = None, side: str = "y") -> float:
     """Inches for each of many named rows: what a given axis has, or what a new figure should give them."""
     if isinstance(first := np.ravel(ax)[0], Axes):

@@ -93,3 +93,10 @@ def test_a_soaring_band_does_not_flatten_the_data():
     curve = pd.DataFrame({"x": x, "est": x, "lower": x / 2, "upper": np.exp(x), "panel": "a"})
     (ax,) = response_curves(curve, pd.DataFrame({"x": x, "y": x, "panel": "a"}), ("x", "y"), None, None)
     assert -1 < ax.get_ylim()[0] <= 0 and 10 < ax.get_ylim()[1] < 20
+
+
+def test_a_new_biplot_keeps_its_labels_on_the_page():
+    scores = pd.DataFrame([[-1.7, -2.6], [2.7, 1.4], [0, 0]])
+    ax = biplot(scores, scores, colour=pd.Series([1.0, 2.0, 3.0]))
+    ax.figure.draw_without_rendering()
+    assert ax.yaxis.label.get_window_extent().x0 >= 0

@@ -81,6 +81,7 @@ class CovarianceFigures(Associations, Partition, Levels):
         *,
         traits: Any = None,
         link_residual: str = "auto",
+        method: str = "wald",
         alpha: float | None = 0.05,
         cluster: bool = True,
         ax: "Axes | None" = None,
@@ -95,6 +96,8 @@ class CovarianceFigures(Associations, Partition, Levels):
             "residual" or "partial" for the term's correlations, or "environment" for those due to the covariates.
         traits
             The traits to show; all by default.
+        method
+            For the intervals of a term's correlations, as in `extract_correlations`.
         alpha
             One minus the intervals' coverage. None shows every pair.
         cluster
@@ -111,8 +114,11 @@ class CovarianceFigures(Associations, Partition, Levels):
             pairs = self.extract_environment_correlations(residual=False, traits=traits, alpha=coverage)
             label = "Correlation due to the covariates"
         elif kind in ("residual", "partial"):
-            pairs = self.extract_correlations(level, kind == "partial", link_residual, traits=traits, alpha=coverage)
-            label = f"{kind.capitalize()} correlation" + (f" ({level})" if level else "")
+            pairs = self.extract_correlations(
+                level, kind == "partial", link_residual, traits=traits, method=method, alpha=coverage, seed=0
+            )
+            label = "Partial correlation" if kind == "partial" else "Correlation" if level else "Residual correlation"
+            label += f" ({level})" if level else ""
         else:
             raise JsdmError(f"kind={kind!r} must be 'residual', 'partial' or 'environment'.")
         return correlation_heatmap(pairs, label, alpha, cluster, ax)

@@ -1,11 +1,13 @@
 """A spatial term's field at the vertices of its mesh."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from jsdm.arrays import Array
 from jsdm.covariance.space import SpatialSource
 from jsdm.engine.carriers import stack
 from jsdm.engine.posterior import term_scores
@@ -32,8 +34,16 @@ def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]
     terms[number] = replace(own, block=wider, level=known + np.arange(source.nodes), drivers=0 * own.drivers)
     with engine_context():
         scores = term_scores(stack(fit.problem, replace(rows, terms=tuple(terms))), fit.x)[number].mode[:, known:].T
-    effects = pd.DataFrame(scores @ block.factor(parameters).T, columns=fit.assembly.terms[number].labels)
+    design = fit.problem.terms[number].design
+    spread = np.sqrt((design.features**2).mean(axis=1))[design.feature]
+    typical = fit.problem.scale[(design.weights != 0).argmax(axis=1)] / spread
+    effects = _cleared(scores @ block.factor(parameters).T, typical, fit.assembly.terms[number].labels)
     if block.mode.kind != "latent":
         return effects, effects.iloc[:, :0]
     shared, turn = block.mode.shared, axes_rotation(block, parameters) * np.sqrt(block.unit(parameters))
-    return effects, pd.DataFrame(scores[:, :shared] @ turn, columns=axis_names(shared))
+    return effects, _cleared(scores[:, :shared] @ turn, 1.0, axis_names(shared))
+
+
+def _cleared(fields: Array, typical: Any, names: Any) -> pd.DataFrame:
+    """With zeros for each field that has vanished, whose rounding errors a map would stretch into a vivid pattern."""
+    return pd.DataFrame(fields * (np.abs(fields).max(axis=0) > 1e-3 * typical), columns=names)

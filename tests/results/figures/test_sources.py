@@ -83,3 +83,11 @@ def test_maps_show_axes_or_the_chosen_traits_over_the_locations(spatial):
         assert (ax.get_xlabel(), ax.get_ylabel()) == ("east", "north")
         assert_allclose(np.sort(scatters(ax)[0], axis=0), np.sort(data[["east", "north"]], axis=0))
         assert np.isin(ax.lines[0].get_xdata(), mesh.vertices[:, 0]).sum() > len(mesh.triangles)
+
+
+def test_a_field_that_has_vanished_is_left_blank(spatial):
+    data, mesh, _ = spatial
+    # Each location's two values cancel, which leaves nothing for a field on b.
+    twice = pd.concat([data, data.assign(b=-data["b"])])
+    fit = jsdm.fit("traits(a, b) ~ spatial_indep(1|coords)", twice, mesh=mesh, control=ONE)
+    assert [ax.get_title() for ax in fit.plot_field()] == ["a", "b: no spatial pattern"]
