@@ -11,7 +11,7 @@ from jsdm.engine.objective import Objective, Point
 from jsdm.engine.problem import Problem
 from jsdm.engine.quadrature import Quadrature
 from jsdm.engine.search import Search
-from jsdm.engine.starts import Starts
+from jsdm.engine.starts import Starts, least_squares, link_scale
 from jsdm.engine.strata import Strata, suits_strata
 from jsdm.engine.table import Table
 from jsdm.errors import JsdmError
@@ -207,11 +207,13 @@ def _disagree(values: list[float]) -> bool:
     """Whether optima not yet seen may still attract a tenth of all starts.
 
     After n starts have found w optima, that share is expected to be ``w (w + 1) / (n (n - 1))`` (Boender and Rinnooy
-    Kan 1987). Starts far above the best are abandoned early, so their values count as equal more loosely.
+    Kan 1987). Starts far above the best are abandoned early, so their values count as equal more loosely,
+    and a best optimum that attracts many starts settles the matter.
     """
     gaps = np.sort(np.nan_to_num(np.subtract(values, min(values)), posinf=1e300))
     found = 1 + int((np.diff(gaps) > _SAME + 0.05 * gaps[:-1]).sum())
-    return 10 * found * (found + 1) > len(values) * (len(values) - 1)
+    settled = len(values) >= 2 * _FIRST_ROUND and (gaps < _SAME).mean() >= 0.4
+    return 10 * found * (found + 1) > len(values) * (len(values) - 1) and not settled
 
 
 def _number_of_starts(objective: Objective, control: Control) -> tuple[int, int]:
@@ -232,10 +234,11 @@ def _number_of_starts(objective: Objective, control: Control) -> tuple[int, int]
 
 
 def _subsample(objective: Objective) -> Objective:
-    """The objective on a few hundred rows spread from the poorest to the richest, if many rows share no node."""
+    """The objective on a few hundred rows from the poorest to the richest, unless that would lose levels or relatives."""
     problem = objective.problem
     count = max(_SCREENING_CELLS // problem.traits // 4, 400)
-    joined = any(component.tier == "node" for component in objective.table.components)
+    shared = [(c.related, problem.terms[c.term].block.levels) for c in objective.table.components if c.tier == "node"]
+    joined = any(related or levels > count / 3 for related, levels in shared)
     if isinstance(objective, Strata) or problem.rows < 2 * count or joined:
         return objective
     totals = np.einsum(
@@ -244,8 +247,8 @@ def _subsample(objective: Objective) -> Objective:
     order = np.argsort(totals, kind="stable")
     sample = problem.take(order[np.linspace(0, problem.rows - 1, count).astype(int)])
     layout = Layout(sample)
-    # Rare traits may be absent from the sample; a weak pull towards zero keeps their parameters in range.
-    layout.penalty = np.maximum(
-        objective.layout.penalty, (not problem.gaussian) * 0.01 / layout.typical**2 * layout.vanishing
-    )
+    # Rare traits may be absent from the sample; a weak pull keeps their parameters in range.
+    weak = (not problem.gaussian) * 0.02 / layout.typical**2 * (layout.vanishing | (layout.group < 0))
+    layout.penalty = np.maximum(objective.layout.penalty, weak)
+    layout.centre[layout.fixed] = least_squares(sample, link_scale(sample))[0] * (objective.layout.penalty == 0)[layout.fixed]
     return Laplace(Table(layout))

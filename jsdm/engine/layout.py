@@ -17,8 +17,8 @@ class Layout:
     typical
         A change in each parameter that would matter, in the user's units. Everything in the engine that needs a scale
         takes it from here, so that units of measurement change nothing.
-    penalty
-        The precision of each parameter's normal prior, zero for none.
+    penalty, centre
+        The precision of each parameter's normal prior, zero for none, and its mean, which is zero in a user's model.
     group
         Parameters that grow and vanish together, such as a column of loadings, share a number; -1 for fixed effects.
     """
@@ -34,7 +34,7 @@ class Layout:
         self.dispersion = slice(end, end + int(problem.dispersion.max(initial=-1)) + 1)
         self.size = self.dispersion.stop
         self.typical, self.penalty, self.group = np.ones(self.size), np.zeros(self.size), np.arange(self.size)
-        self.vanishing = np.zeros(self.size, bool)
+        self.vanishing, self.centre = np.zeros(self.size, bool), np.zeros(self.size)
 
         self.typical[self.fixed], _, self.penalty[self.fixed] = self.magnitudes(problem.fixed)
         self.group[self.fixed] = -1

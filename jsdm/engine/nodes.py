@@ -45,6 +45,7 @@ class Nodes:
         through_rows = (shared @ local.T).any(axis=1)
         coupled = (shared @ shared.T > 0) | np.outer(through_rows, through_rows)
         self.slots, self.rows, self.size = len(shared), problem.rows, 0
+        self.exact = problem.gaussian
         self.fields: list[Field] = []
         groups, slot, index, value = [], [], [], []
         for component in (c for c in table.components if c.tier == "node"):
@@ -83,7 +84,7 @@ class Nodes:
             for field in self.fields
         ]
         low, high = (np.concatenate([part.ravel() for part in side]) for side in zip((first, second), *entries))
-        self.pattern = analyse(np.unique(groups, return_inverse=True)[1], low, high, reused)
+        self.pattern = analyse(np.unique(groups, return_inverse=True)[1], low, high, reused, self.exact)
         self.prior_positions = [self.pattern.locate(*pair) for pair in entries]
         at = (number[slot[a], slot[b]][:, None] * rows + across).ravel(), self.pattern.locate(first, second).ravel()
         self.gather = sp.csr_array((weight.ravel(), at), shape=(len(self.pairs[0]) * rows, self.pattern.storage))

@@ -43,8 +43,9 @@ class Objective(ABC):
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         """The objective at x; infinite where the likelihood cannot be computed."""
         loglik, gradient, state = self.loglik(x, near.state if near else None, tolerance)
-        pull = self.layout.penalty * x
-        value = 0.5 * float(pull @ x) - loglik
+        away = x - self.layout.centre
+        pull = self.layout.penalty * away
+        value = 0.5 * float(pull @ away) - loglik
         return Point(x, value if np.isfinite(value + gradient.sum()) else np.inf, pull - gradient, state)
 
     def metric(self, point: Point) -> Callable[[Array], Array]:

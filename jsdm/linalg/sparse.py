@@ -44,7 +44,7 @@ class Pattern(Protocol):
         """Factor the matrix with these stored values, which it may overwrite."""
 
 
-def analyse(groups: Array, rows: Array, cols: Array, reused: bool = True) -> Pattern:
+def analyse(groups: Array, rows: Array, cols: Array, reused: bool = True, seldom: bool = False) -> Pattern:
     """Choose a layout for a symmetric matrix.
 
     Parameters
@@ -55,6 +55,8 @@ def analyse(groups: Array, rows: Array, cols: Array, reused: bool = True) -> Pat
         The non-zero entries; repeats and either triangle are fine.
     reused
         False for a matrix that is factored once, where LAPACK on a fairly large matrix beats loading compiled code.
+    seldom
+        Whether a whole fit factors it so few times that the same holds for a small matrix with much fill.
     """
     size = len(groups)
     if size <= (150 if reused else 2000):
@@ -65,7 +67,7 @@ def analyse(groups: Array, rows: Array, cols: Array, reused: bool = True) -> Pat
     ends = np.minimum(first, second)[apart], np.maximum(first, second)[apart]
     graph = sp.csc_array((np.ones(len(ends[0])), ends), shape=(count, count))
     density = 2 * graph.nnz / count**2
-    if density > 0.3 and size**2 <= MAX_ENTRIES:
+    if (density > 0.3 or (seldom and size <= 600 and density > 0.08)) and size**2 <= MAX_ENTRIES:
         return DensePattern(size)
     return SupernodalPattern(groups, graph)
 
