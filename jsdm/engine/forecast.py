@@ -12,13 +12,10 @@ from typing import Any
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.effects import Effects
 from jsdm.engine.layout import Layout
 from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
 from jsdm.engine.problem import Problem
 from jsdm.engine.table import Table
-
-_STEP = 1e-3  # in standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,16 +73,25 @@ class Forecast:
     @cached_property
     def mean(self) -> Array:
         """Known levels at their mode, and new ones at their mean."""
-        p = self.posterior
-        mean = self._eta(p.design, p.effects, p.score)
+        p, scores = self.posterior, self.shown * self.posterior.design.scores(self.posterior.effects)
         if self.new.any() and p.informed:
-            mean += (p.design.loadings.T @ (self.new * p.design.scores(p.skew)))[:, self.targets.carrier]
+            scores += self.new * p.design.scores(p.skew)
+        mean = np.dot(p.state.matrix(self.table).T, self.stacked(scores))
+        if self.own_shown and p.informed:
+            mean += self.own_variance(p.coefficients) * p.score[:, self.targets.carrier]
+        if np.ndim(self.rows.offset):
+            mean += self.rows.offset
         return mean
+
+    def stacked(self, scores: Array) -> Array:
+        """What `State.matrix` multiplies in each row, given the carriers' scores."""
+        border, at = self.posterior.structure.border, self.targets.carrier
+        return np.vstack([scores[:, at], self.features, *([border.features[:, at]] if border else [])])
 
     @cached_property
     def hidden_variance(self) -> Any:
         """The prior variance of the terms that are left out."""
-        return self._hidden_variance(self.posterior.x)
+        return self.hidden_variance_at(self.posterior.x)
 
     @cached_property
     def new_variance(self) -> Any:
@@ -99,27 +105,10 @@ class Forecast:
         """The variance of all the effects that are not left out, given the data and the parameters."""
         return self._variance(self.shown, self.own_shown, True)
 
-    def parameter_variance(self, root: Array, tilt: Any = None) -> Array:
-        """The variance of ``mean + tilt * hidden_variance`` that a root of the parameters' covariance gives."""
-
-        def value(x: Array) -> Array:
-            eta = self._eta(*self.posterior.moved(x))
-            return eta if tilt is None else eta + tilt * self._hidden_variance(x)
-
-        x, total = self.posterior.x, np.zeros(self.rows.y.shape)
-        if not self.posterior.informed and tilt is None:
-            return self._linear_variance(root)
-        base = value(x)
-        for direction in root.T:
-            change = value(x + _STEP * direction)
-            change -= base
-            total += np.square(change, out=change)
-        return total / _STEP**2
-
     def sum_variance(self, slopes: Array) -> Array:
         """The variance of each row's sum of eta times `slopes`, given the data and the parameters."""
         p, at = self.posterior, self.targets.carrier
-        prior = self._own_variance(p.design) * self.own_shown
+        prior = self.own_variance(p.coefficients) * self.own_shown
         share = prior * p.weight[:, at]
         loaded = self.shown * (p.design.loadings @ slopes) - p.design.loadings @ (slopes * share)
         variance = np.einsum("ji,jki,ki->i", loaded, p.moments.scores[..., at], loaded)
@@ -131,56 +120,28 @@ class Forecast:
             variance += ((p.factored.slopes_root.T @ spread) ** 2).sum(axis=0)
         return np.maximum(variance, 0)
 
-    def sum_parameter_variance(self, root: Array, in_eta: Array, in_variance: Array, in_phi: list[Array]) -> Array:
-        """`parameter_variance` for a sum over traits, from its slopes in `mean`, `hidden_variance` and phi."""
-
-        def value(x: Array) -> Array:
-            total = in_eta * self._eta(*self.posterior.moved(x)) + in_variance * self._hidden_variance(x)
-            return total.sum(axis=0) + sum(phi @ slope for phi, slope in zip(self.table.layout.phi(x), in_phi))
-
-        x = self.posterior.x
-        base = value(x)
-        return np.asarray(sum((value(x + _STEP * direction) - base) ** 2 for direction in root.T)) / _STEP**2
-
     def draw(self, rng: np.random.Generator) -> Array:
         """A draw of eta with known levels at their fitted effects, and new ones drawn given the data."""
         if not (self.new.any() or self.own_new.any()):
             return self.mean
         p = self.posterior
         noise = p.design.loadings.T @ (self.new * p.design.scores(p.factored.draw(rng)))
-        noise += np.sqrt(self._own_variance(p.design)) * self.own_new * rng.standard_normal(noise.shape)
+        noise += np.sqrt(self.own_variance(p.coefficients)) * self.own_new * rng.standard_normal(noise.shape)
         return self.mean + noise[:, self.targets.carrier]
 
-    def _eta(self, design: Effects, effects: Array, score: Array) -> Array:
-        random = np.dot(design.loadings.T, self.shown * design.scores(effects))
-        if design.structure.border:
-            random += design.slopes(effects).T @ design.structure.border.features
-        if self.own_shown:
-            random += self._own_variance(design) * score
-        eta = random[:, self.targets.carrier]
-        eta += np.dot(design.coefficients[self.table.linear].T, self.features)
-        if np.ndim(self.rows.offset):
-            eta += self.rows.offset
-        return eta
-
-    def _linear_variance(self, root: Array) -> Array:
-        """`parameter_variance` where no data inform the effects, so that each trait's own coefficients are all."""
-        moves = (self.table.jacobian(self.posterior.x).T @ root).reshape(*self.table.shape, -1)[self.table.linear]
-        within = np.einsum("jtk,htk->tjh", moves, moves).reshape(self.rows.traits, -1)
-        return within @ (self.features[:, None] * self.features).reshape(-1, self.rows.rows)
-
-    def _own_variance(self, design: Effects) -> Array:
-        return (design.coefficients[self.table.own] ** 2).sum(axis=0)[:, None]
-
-    def _hidden_variance(self, x: Array) -> Any:
+    def hidden_variance_at(self, x: Array) -> Any:
         return sum(prior_variance(self.rows, self.table.layout, x, term) for term in self.targets.hidden)
+
+    def own_variance(self, coefficients: Array) -> Array:
+        """The prior variance of each trait's cells' own effects, as a column."""
+        return (coefficients[self.table.own] ** 2).sum(axis=0)[:, None]
 
     def _variance(self, slots: Array, own: Any, border: bool) -> Array:
         """The variance of some slots, the cells' own effects where `own` is 1, and perhaps the border."""
         variance = self._covariance(slots, border, slots, border)
         if np.any(own):
             # A cell's own effect gives way, by the share c, to any change in the rest of its predictor.
-            prior = self._own_variance(self.posterior.design) * own
+            prior = self.own_variance(self.posterior.coefficients) * own
             share = prior * self.posterior.weight
             variance += prior * (1 - share)
             if self.posterior.informed:

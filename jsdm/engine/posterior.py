@@ -32,6 +32,19 @@ def row_chunks(table: Table) -> Iterator[slice]:
     return (slice(begin, begin + size) for begin in range(0, problem.rows, size))
 
 
+class State(NamedTuple):
+    """What eta depends on at some x: the table, the border's b, the mode, and the informed cells' scores."""
+
+    coefficients: Array
+    slopes: Array
+    effects: Array
+    score: Array
+
+    def matrix(self, table: Table) -> Array:
+        """Each trait's multipliers of the rows' scores, of their linear features, and of the border's features."""
+        return np.vstack([self.coefficients[table.slots], self.coefficients[table.linear], self.slopes])
+
+
 class Posterior:
     """The effects of some rows of a table's problem. Only the first `informed` of them hold data, and cost time.
 
@@ -94,13 +107,17 @@ class Posterior:
             mean += (self.design.apply(self.skew) - self.moments.eta * shift) * (1 + weight * variance)
         return mean, variance + density.own_variance, weight / np.maximum(1 - density.own_variance * weight, 1e-12)
 
-    def moved(self, x: Array) -> tuple[Effects, Array, Array]:
-        """The design, the mode and the cells' scores at parameters close by, after one Newton step."""
-        coefficients = self.table(x)
-        design = Effects(self.structure, x, coefficients)
+    @cached_property
+    def state(self) -> State:
+        slopes = self.design.slopes(self.effects) if self.structure.border else np.empty((0, self.table.traits))
+        return State(self.coefficients, slopes, self.effects, self.score[:, : self.informed])
+
+    def moved(self, x: Array) -> State:
+        """The state at parameters close by, after one Newton step. Only the informed rows cost time."""
+        coefficients, state = self.table(x), self.state
         if not self.informed:
-            return design, self.effects, self.score
-        data = design if self.data is self.structure else Effects(self.data, x, coefficients)
+            return state._replace(coefficients=coefficients)
+        data = Effects(self.data, x, coefficients)
         effects, own, phi = self.mode.effects + self.mode.step, self.table.own, self.table.phi
         eta = data.base + data.apply(effects)
         density = self.data.cells.density(eta, coefficients[own], coefficients[phi], self.mode.density, TIGHT)
@@ -108,11 +125,9 @@ class Posterior:
         measured = any(family.link_name == "identity" for family, _ in self.data.problem.families)
         factored = Factored(data, density.weight) if measured else self.mode.factored
         step = factored.solve(data.transpose(density.score) - data.times_prior(effects))
-        score = self.score
-        if own.stop > own.start:
-            score = np.zeros(score.shape)
-            score[:, : self.informed] = density.score - density.weight * data.apply(step)
-        return design, self._padded(effects + step), score
+        score = density.score - density.weight * data.apply(step) if own.stop > own.start else state.score
+        slopes = data.slopes(effects + step) if self.data.border else state.slopes
+        return State(coefficients, slopes, self._padded(effects + step), score)
 
     def _padded(self, effects: Array) -> Array:
         """Effects of the informed rows, with zeros for the other rows' own scores."""

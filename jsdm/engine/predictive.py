@@ -1,18 +1,32 @@
 """The distribution of a cell's response, averaged over a normal distribution of its eta."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.problem import Problem
+from jsdm.engine.problem import Problem, take
 from jsdm.families import Family, Gaussian
 from jsdm.families.base import Phi
 from jsdm.families.quadrature import normal_average
 
 _NODES = 81
 _REACH = 8.0  # in standard deviations of eta
+_BLOCK_CELLS = 16_000
+
+
+def cache_blocks(rows: Problem) -> list[slice]:
+    """Sets of rows whose cells fit in the processor's cache, for work that passes over them many times."""
+    width = max(_BLOCK_CELLS // rows.traits, 1)
+    return [slice(begin, min(begin + width, rows.rows)) for begin in range(0, rows.rows, width)]
+
+
+def by_blocks(function: Callable[..., Any], rows: Problem, *cells: Any) -> Array:
+    """Apply a function of some rows and their cell arrays to each of the `cache_blocks`, and join the results."""
+    parts = [function(rows.take(block), *(take(values, block) for values in cells)) for block in cache_blocks(rows)]
+    return np.concatenate(parts, axis=-1)
 
 
 def presence(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:

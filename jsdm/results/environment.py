@@ -8,15 +8,13 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.encoding import Encoding
-from jsdm.engine.effects import Effects
 from jsdm.engine.posterior import Posterior, posterior_table
+from jsdm.engine.propagation import STEP
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.formula.graph import Product
 from jsdm.inputs.labels import match_labels
 from jsdm.linalg.dense import covariance_root
 from jsdm.results.prediction import Prediction
-
-_STEP = 1e-3  # in standard errors
 
 
 class Slopes:
@@ -57,15 +55,15 @@ class Slopes:
         x, root, posterior = self.fit.x, self.fit.covariance_root, self.posterior
         moves = (self.table.jacobian(x).T @ root).reshape(*self.table.shape, -1)[self.table.linear]
         if posterior is not None:
-            base = posterior.design.slopes(posterior.effects)
-            moved = [Effects.slopes(*posterior.moved(x + _STEP * direction)[:2]) - base for direction in root.T]
+            base = posterior.state.slopes
+            moved = [posterior.moved(x + STEP * direction).slopes - base for direction in root.T]
             own = posterior.factored.slopes_root.reshape(*base.shape, -1)
             moves = np.pad(moves, [(0, 0), (0, 0), (0, own.shape[2])])
-            moves = np.vstack([moves, np.dstack([np.dstack(moved) / _STEP, own])])
+            moves = np.vstack([moves, np.dstack([np.dstack(moved) / STEP, own])])
         return self.estimate[..., None] + moves[self.kept] @ rng.standard_normal((moves.shape[2], count))
 
     def _whole(self, coefficients: Array, posterior: Posterior | None) -> Array:
-        random = [] if posterior is None else [posterior.design.slopes(posterior.effects)]
+        random = [] if posterior is None else [posterior.state.slopes]
         return np.vstack([coefficients[self.table.linear], *random])[self.kept]
 
 

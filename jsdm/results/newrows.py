@@ -12,11 +12,13 @@ from jsdm.design.newdata import NewData, is_wide, read_new
 from jsdm.design.sampling import SAMPLE, with_samples
 from jsdm.engine.carriers import join
 from jsdm.engine.forecast import Forecast, at_targets, at_training
+from jsdm.engine.posterior import posterior_table
+from jsdm.engine.problem import Problem
 from jsdm.errors import JsdmError
 from jsdm.inputs.frames import as_frame
 from jsdm.results.fitted import Fitted
 
-_CHUNK_CELLS = 1_000_000
+_CHUNK_VALUES = 2_500_000
 
 
 class Piece(NamedTuple):
@@ -67,12 +69,29 @@ def pieces(
     if frame is fit.assembly.frame and placed and given is None and not any(problem.terms[i].on_traits for i in hidden):
         yield Piece(at_training(problem, fit.x, hidden), placement, training.trait)
         return
-    # Each piece pays for the training rows again, so none is much smaller than they are.
-    size = max(_CHUNK_CELLS // problem.traits, problem.rows)
-    if not is_wide(fit.assembly, frame):
-        size *= problem.traits if problem.traits < 20 else 20
-    size = len(frame) if whole or given is not None else size
-    for begin in range(0, len(frame), size):
-        new = read_rows(fit, frame, slice(begin, begin + size), hidden, given)
+    whole = whole or (given is not None and not (is_wide(fit.assembly, frame) and _unrelated(fit, frame)))
+    most, begin, cells = len(frame) if whole else _chunk_rows(problem), 0, 1
+    while begin < len(frame):
+        new = read_rows(fit, frame, slice(begin, begin := begin + most * cells), hidden, given)
+        # Long data may have several cells in each row of the model, and then more of them fit in a piece.
+        cells = min(max(len(new.placement.row) // max(new.rows.rows, 1), 1), problem.traits)
         forecasts = [at_targets(join(problem, new.rows, hidden), fit.x)] if new.rows.rows else []
         yield Piece(iter(forecasts), new.placement, new.trait)
+
+
+def _chunk_rows(problem: Problem) -> int:
+    """How many rows to forecast at once. Each holds its cells, and the covariances of its scores."""
+    table = posterior_table(problem)
+    slots = table.slots.stop - table.slots.start
+    border = sum(len(term.design.features) for term in problem.terms if term.on_traits) * problem.traits
+    # Each chunk pays for the training rows again, so none is smaller than they are.
+    return max(_CHUNK_VALUES // (problem.traits + 5 + slots * (4 * slots + border)), problem.rows)
+
+
+def _unrelated(fit: Fitted, frame: pd.DataFrame) -> bool:
+    """Whether no random effect joins two rows of a wide table."""
+    for term, labels in zip(fit.problem.terms, fit.assembly.terms):
+        names = list(labels.levels.columns)
+        if term.on_traits or term.block.source or (set(names) <= set(frame) and frame.duplicated(names).any()):
+            return False
+    return True

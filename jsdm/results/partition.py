@@ -48,9 +48,9 @@ class Partition(Covariances):
                 links = self.link_residuals(self.x)
                 residual = np.where(np.isfinite(links), residual - links, 0)
             parts = list(covariate_variances(self, groups).items())
-            for number, (term, labels) in enumerate(zip(self.problem.terms, self.assembly.terms)):
-                if not term.on_traits:
-                    parts.append((labels.name, term_variance(self, number)(self.x)))
+            for number in self.assembly.tiers.modelled:
+                if not self.problem.terms[number].on_traits:
+                    parts.append((self.assembly.terms[number].name, term_variance(self, number)(self.x)))
             parts += [("residual", residual)] if residual.any() or not parts else []
             names, variance = [name for name, _ in parts], np.column_stack([values for _, values in parts])
             # An infinite residual, as Student's can be, is all of its trait's variance.

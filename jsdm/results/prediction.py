@@ -1,6 +1,6 @@
 """Predictions, fitted values and simulations."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from jsdm.design.expressions import variables
 from jsdm.design.newdata import is_wide
 from jsdm.engine.forecast import Forecast, at_training
 from jsdm.engine.posterior import posterior_table
+from jsdm.engine.predictive import by_blocks
+from jsdm.engine.propagation import parameter_variance
 from jsdm.engine.simulation import draw_predictors, draw_responses
 from jsdm.errors import JsdmError, listing
 from jsdm.linalg.dense import covariance_root
@@ -170,11 +172,11 @@ def _estimates(fit: Prediction, forecast: Forecast, on_link: bool, se_fit: bool,
     """The estimate and, if wanted, its standard error and interval."""
     eta, z = forecast.mean, special.ndtri(1 - alpha / 2)
     if on_link or fit.problem.gaussian:
-        se = np.sqrt(forecast.variance + forecast.parameter_variance(fit.covariance_root)) if se_fit else None
+        se = np.sqrt(forecast.variance + parameter_variance(forecast, fit.covariance_root)) if se_fit else None
         return [eta] if se is None else [eta, se, eta - z * se, eta + z * se]
 
     def mean(centre: Array, variance: Any) -> Array:
-        return response_mean(fit, forecast.rows, centre, variance)
+        return by_blocks(partial(response_mean, fit), forecast.rows, centre, variance)
 
     hidden = forecast.hidden_variance
     unknown = hidden + forecast.new_variance
@@ -187,7 +189,7 @@ def _estimates(fit: Prediction, forecast: Forecast, on_link: bool, se_fit: bool,
     tilt = (
         np.nan_to_num(0.5 * (above + below - 2 * estimate) / _STEP**2 / slope).clip(-2, 2) if np.ndim(hidden) else None
     )
-    se = np.sqrt(forecast.variance + forecast.parameter_variance(fit.covariance_root, tilt))
+    se = np.sqrt(forecast.variance + parameter_variance(forecast, fit.covariance_root, tilt))
     return [estimate, np.abs(slope) * se, mean(eta - z * se, hidden), mean(eta + z * se, hidden)]
 
 

@@ -9,7 +9,8 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.design.newdata import is_wide
 from jsdm.engine.forecast import Forecast
-from jsdm.engine.predictive import can_be_absent, presence
+from jsdm.engine.predictive import by_blocks, can_be_absent, presence
+from jsdm.engine.propagation import sum_parameter_variance
 from jsdm.errors import JsdmError
 from jsdm.inputs.labels import match_labels
 from jsdm.results.newrows import pieces
@@ -71,7 +72,10 @@ def _expected(fit: Prediction, forecast: Forecast, counted: Array, se_fit: bool)
     phi = fit.layout.phi(fit.x)
 
     def present(eta: Array, phi: Array) -> Array:
-        return presence(forecast.rows, phi, eta, unknown) * counted[:, None]
+        return (
+            by_blocks(lambda rows, *moments: presence(rows, phi, *moments), forecast.rows, eta, unknown)
+            * counted[:, None]
+        )
 
     centre = present(eta, phi)
     if not se_fit:
@@ -80,7 +84,7 @@ def _expected(fit: Prediction, forecast: Forecast, counted: Array, se_fit: bool)
     # By the heat equation, the slope in the variance is half the curvature in eta.
     in_eta, in_variance = (above - below) / (2 * _STEP), 0.5 * (above + below - 2 * centre) / _STEP**2
     in_phi = [(present(eta, phi + step[:, None]) - centre) / step.sum() for step in 1e-6 * np.eye(len(phi))]
-    variance = forecast.sum_variance(in_eta) + forecast.sum_parameter_variance(
-        fit.covariance_root, in_eta, in_variance, in_phi
+    variance = forecast.sum_variance(in_eta) + sum_parameter_variance(
+        forecast, fit.covariance_root, in_eta, in_variance, in_phi
     )
     return np.array([centre.sum(axis=0), np.sqrt(variance)])

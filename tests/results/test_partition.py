@@ -82,6 +82,12 @@ def test_gaussian_components_add_up_to_the_variance_of_the_response():
         assert by_trait(found, "proportion").x.to_numpy() == pytest.approx(data[TRAITS].corrwith(data.x) ** 2, rel=1e-4)
 
 
+def test_known_sampling_variance_is_no_component():
+    data, V = wide_data(), 0.1 * np.eye(24) + 0.02
+    fit = jsdm.fit("a ~ x + (1|species) + meta_V(V)", data, V=V)
+    assert fit.extract_proportions().component.tolist() == ["x", "species", "residual"]
+
+
 def test_environmental_correlations_stand_beside_residual_ones(fit, data):
     table, pairs = fit.extract_environment_correlations(nsim=20_000), np.triu_indices(3, 1)
     assert table.estimate.to_numpy() == pytest.approx(predictors(fit, re_form=None).corr().to_numpy()[pairs])

@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 import jsdm
+from jsdm.engine import predictive
 from jsdm.engine.carriers import join
 from jsdm.engine.forecast import at_targets
 from jsdm.results import newrows
@@ -131,18 +132,21 @@ def test_the_error_of_a_marginal_mean_covers_the_variance_too():
     assert predicted.se[0] == pytest.approx(mean * np.sqrt(gradient @ fit.cov_params() @ gradient), rel=2e-3)
 
 
-def test_chunks_change_nothing(monkeypatch):
+@pytest.mark.parametrize(("right", "given"), [(MODELS[3], None), (MODELS[0], "a"), ("x + latent(1|species)", "a")])
+def test_chunks_change_nothing(monkeypatch, right, given):
     data = wide_data("poisson", species=14)
-    fit = jsdm.fit(f"traits(a, b, c) ~ {MODELS[3]}", data[:20], family="poisson")
-    whole = fit.predict(data, se_fit=True)
-    monkeypatch.setattr(newrows, "_CHUNK_CELLS", 10)
-    pd.testing.assert_frame_equal(fit.predict(data, se_fit=True), whole, rtol=1e-4)
+    fit = jsdm.fit(f"traits(a, b, c) ~ {right}", data[:20], family="poisson")
+    whole = fit.predict(data, se_fit=True, given=given)
+    monkeypatch.setattr(newrows, "_CHUNK_VALUES", 10)
+    monkeypatch.setattr(predictive, "_BLOCK_CELLS", 20)
+    pd.testing.assert_frame_equal(fit.predict(data, se_fit=True, given=given), whole, rtol=1e-4)
 
 
-def test_a_long_fit_predicts_shuffled_rows_and_site_tables():
+def test_a_long_fit_predicts_shuffled_rows_and_site_tables(monkeypatch):
+    monkeypatch.setattr(newrows, "_CHUNK_VALUES", 10)
     long = to_long(wide_data("poisson")).sample(frac=1, random_state=0)
     fit = jsdm.fit("value ~ 0 + trait + trait:x + latent(0+trait|obs)", long, family="poisson")
-    some = long.iloc[5:30]
+    some = long.iloc[5:].sort_values("obs")
     assert fit.predict(some).est.to_numpy() == pytest.approx(fit.fittedvalues[some.index].to_numpy())
     by_site = fit.predict(long.drop_duplicates("obs").set_index("obs", drop=False)[["obs", "x"]]).est
     assert by_site.loc[list(zip(long.obs, long.trait))].to_numpy() == pytest.approx(fit.fittedvalues.to_numpy())

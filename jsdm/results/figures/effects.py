@@ -12,6 +12,7 @@ from jsdm.design.encoding import Feature
 from jsdm.engine.carriers import join
 from jsdm.engine.forecast import at_targets
 from jsdm.engine.problem import Problem
+from jsdm.engine.propagation import parameter_variance
 from jsdm.errors import JsdmError
 from jsdm.inputs.labels import label_text
 from jsdm.parallel import engine_context
@@ -97,7 +98,7 @@ def _isolate(
     rows = replace(rows, fixed=replace(rows.fixed, features=features), terms=tuple(terms))
     with engine_context():
         forecast = at_targets(join(fit.problem, rows, frozenset(range(len(terms))) - set(shown)), fit.x)
-        return forecast.mean, np.sqrt(forecast.variance + forecast.parameter_variance(fit.covariance_root))
+        return forecast.mean, np.sqrt(forecast.variance + parameter_variance(forecast, fit.covariance_root))
 
 
 def _parts(feature: Feature) -> list[str]:
