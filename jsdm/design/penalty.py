@@ -39,7 +39,7 @@ def separated(problem: Problem, traits: Array, has_trials: bool) -> Array:
     high = observed & (y == (problem.size[traits] if np.ndim(problem.size) else 1)) & has_trials
     found = np.zeros(len(traits), bool)
     own = design.weights[(design.weights != 0).sum(axis=1) == 1].any(axis=0)[traits] | (problem.traits == 1)
-    if not own.any():
+    if not own.any() or not len(design):
         return found
     features = design.features[np.unique(design.feature[(design.weights != 0).sum(axis=1) == 1])]
     basis = np.linalg.qr(features.T)[0].T
