@@ -98,7 +98,8 @@ def _workbook_rows(path: FilePath, name: str | None) -> Iterator[list[str]]:
         if name is not None and name not in book.sheet_names:
             raise JsdmError(f"{name_of(path)} has no sheet {name!r}. {suggestion(name, book.sheet_names)}")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(each) for each in (visible if name is None else [name])]
+        wanted = visible if name is None else [name]
+        sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
     except CalamineError as error:
         raise JsdmError(f"{name_of(path)} cannot be read as a workbook: {error}. Save it again as xlsx.") from None
     tables = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or [s for s in sheets if s.height]

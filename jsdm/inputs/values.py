@@ -74,7 +74,7 @@ def read_columns(
                 numbers = None
         result[name] = _labels(column) if numbers is None else _expand(numbers, column.codes)
         if name in categorical:
-            result[name] = pd.Categorical(pd.Series(result[name]).convert_dtypes(convert_string=False).tolist())
+            result[name] = pd.Categorical(pd.Series(result[name]).convert_dtypes().tolist())
     return result
 
 

@@ -1,5 +1,6 @@
 """Data as users hold them in memory give the right fit, or a message that names the column."""
 
+import math
 import warnings
 
 import numpy as np
@@ -113,6 +114,11 @@ def test_one_trait_is_an_ordinary_regression():
         jsdm.fit("traits(a) ~ latent(1 | plot, d=2)", DATA)
 
 
+def test_a_model_without_coefficients_has_a_mean_of_one():
+    expected = -24 - sum(math.lgamma(count + 1) for count in DATA.a)
+    assert jsdm.fit("a ~ 0", DATA, family="poisson").llf == pytest.approx(expected)
+
+
 def test_labels_that_differ_only_in_case_are_kept_apart_in_a_categorical(llf):
     genotypes = pd.Categorical(["AA", "Aa", "aa"] * 8)
     assert jsdm.fit(WIDE, DATA.assign(soil=genotypes)).llf == pytest.approx(llf)
@@ -133,7 +139,8 @@ def test_a_list_of_presences_is_not_taken_for_the_whole_survey():
             jsdm.fit(formula, data, family=family)
     with pytest.warns(JsdmWarning, match="only presences"):
         jsdm.fit(formula, jsdm.to_long(seen, fill=np.nan), family="poisson")
-    filled = jsdm.to_long(seen, full[["site"]].drop_duplicates(), fill=0)
+    with pytest.warns(JsdmWarning, match="no record"):
+        filled = jsdm.to_long(seen, full[["site"]].drop_duplicates(), fill=0)
     assert jsdm.fit(formula, filled, family="poisson").llf == pytest.approx(
         jsdm.fit(formula, full, family="poisson").llf
     )
