@@ -27,6 +27,14 @@ _TIED = 1e-4  # a statistic this small is the optimiser's error about zero
 _SIMULATION_TOLERANCE = 1e-5
 
 
+class _WholeTable(pd.DataFrame):
+    """A table that prints in full, where pandas would hide the p-values to fit a terminal."""
+
+    def __repr__(self) -> str:
+        formats = {"df_diff": "{:.0f}".format, "pvalue": "{:.3g}".format}
+        return self.to_string(formatters=formats, float_format="{:.2f}".format, na_rep="")
+
+
 def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None = None) -> pd.DataFrame:
     """Test each model against the next smaller one by their likelihood ratio.
 
@@ -77,7 +85,7 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
     table = pd.DataFrame(rows, pd.Index(np.add(order, 1), name="model"))
     table.insert(0, "df", [one.fit.df_model for one in models])
     table.insert(5, "df_diff", table["df"].diff())
-    return table.fillna({"reference": ""})
+    return _WholeTable(table.fillna({"reference": ""}))
 
 
 def _reference(small: Aligned, large: Aligned) -> tuple[list[int], str]:

@@ -40,6 +40,10 @@ def test_one_variance_at_zero_halves_the_p_value():
     assert row.pvalue == pytest.approx(stats.chi2.sf(row.statistic, 1) / 2)
 
 
+def test_the_table_prints_every_column():
+    assert "pvalue" in str(compare("1", "indep(1|species)", {})).splitlines()[0]
+
+
 PHYLO = "phylo_dep(1|species, tree=tree, rho={})".format
 ONCE, SIX, NONE = {"replicates": 1}, {"traits": "abcdef"}, "none without nsim="
 NESTED = [
