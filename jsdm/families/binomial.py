@@ -45,7 +45,7 @@ class Binomial(Family):
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
         count = np.floor(np.clip(y, 0, size - 1))
-        inside = special.betaincc(count + 1, size - count, self.link.inverse(eta))
+        inside = special.betainc(size - count, count + 1, 1 - self.link.inverse(eta))
         return np.where(y < 0, 0.0, np.where(y >= size, 1.0, inside))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:

@@ -95,7 +95,8 @@ class NegativeBinomial2(Poisson):
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
         mean = np.exp(eta)
         shape = self.gamma_shape(mean, phi)
-        return np.where(y < 0, 0.0, special.betaincc(np.floor(np.maximum(y, 0)) + 1, shape, mean / (mean + shape)))
+        beyond = special.betainc(np.floor(np.maximum(y, 0)) + 1, shape, mean / (mean + shape))
+        return np.where(y < 0, 0.0, 1 - beyond)  # SciPy's betaincc is many times slower
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
         mean = np.exp(eta)
