@@ -109,7 +109,7 @@ def assemble(
     )
     scale, spread = scales(problem, texts)
     problem = replace(problem, scale=scale, floor=variance_floor(scale, problem.rows))
-    dispersion = share_parameters(families, options.dispersion, spread, without_sigma(problem, options, texts))
+    dispersion = share_parameters(problem, texts, options.dispersion, spread, without_sigma(problem, options, texts))
     problem = replace(
         problem,
         dispersion=dispersion,

@@ -9,13 +9,15 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.options import Options
 from jsdm.design.training import Training
-from jsdm.errors import JsdmError, listing
+from jsdm.engine.problem import Problem
+from jsdm.errors import JsdmError, listing, warn
 from jsdm.families import FAMILIES, Family, Gaussian, Ordinal, get_family
 from jsdm.inputs.labels import label_text, match_labels
 
 Families = tuple[tuple[Family, Array], ...]
 
 MOST_CLASSES = 30
+_FEW_AMOUNTS = 5
 _FEW_CLASSES = 7  # up to this many distinct values, errors suggest the ordinal family
 
 
@@ -100,8 +102,11 @@ def _fitting(training: Training, trait: int) -> str:
     return listing(names + ["ordinal"] * (2 < len(np.unique(values)) <= _FEW_CLASSES))
 
 
-def share_parameters(families: Families, dispersion: str | None, spread: Array, without_sigma: Array) -> Array:
+def share_parameters(
+    problem: Problem, names: list[str], dispersion: str | None, spread: Array, without_sigma: Array
+) -> Array:
     """Number the families' parameters; see `Problem.dispersion`. `spread` is each trait's standard deviation."""
+    families = problem.families
     numbers = np.full((max(len(family.parameters) for family, _ in families), len(spread)), -1)
     count = 0
     if dispersion is None and len(numbers) and not any(type(family) is Gaussian for family, _ in families):
@@ -114,6 +119,29 @@ def share_parameters(families: Families, dispersion: str | None, spread: Array, 
                 shared = dispersion == "shared"
             elif type(family) is Gaussian:
                 shared = spread[traits].max() <= 10 * spread[traits].min()
-            numbers[position, traits] = count + (0 if shared else np.arange(len(traits)))
+            own = np.zeros(len(traits), int) if shared else np.arange(len(traits))
+            if parameter.dispersion and dispersion in ("auto", None) and not shared:
+                own = _pool_scarce(problem, family, traits, names)
+            numbers[position, traits] = count + own
             count = numbers.max() + 1
     return numbers
+
+
+def _pool_scarce(problem: Problem, family: Family, traits: Array, names: list[str]) -> Array:
+    """Number some traits' dispersions, with one for all that show too few amounts and the poorest of the others.
+
+    A single amount, or several equal ones, can be fitted exactly, and the likelihood then has no maximum.
+    """
+    own = np.arange(len(traits))
+    if family.amounts(problem.y[traits[0]]) is None:
+        return own
+    distinct = np.array([len(np.unique(y[family.amounts(y)])) for y in problem.y[traits]])
+    scarce = distinct < _FEW_AMOUNTS
+    pool = np.sort(np.lexsort((problem.label_rank[traits], distinct))[: scarce.sum() + 1])
+    if len(pool) > 1:
+        warn(
+            f"{listing([names[trait] for trait in traits[pool]], 10)} share one dispersion, because {scarce.sum()} of "
+            f"them show fewer than {_FEW_AMOUNTS} distinct amounts. dispersion='shared' gives all traits one."
+        )
+    own[pool] = pool[0]
+    return np.unique(own, return_inverse=True)[1]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from jsdm.arrays import Array
 from jsdm.families.base import Derivatives, Expansion
 
@@ -24,6 +26,22 @@ def times(factor: Any, part: Expansion) -> Expansion:
         return factor * slope, [Derivatives(*(factor * value for value in d)) for d in parameters]
 
     return Expansion(factor * part.logp, factor * part.score, factor * part.weight, higher)
+
+
+def scatter(part: Expansion, cells: Array) -> Expansion:
+    """The expansion of the cells that a mask picks, with zeros for the others."""
+    at = np.flatnonzero(cells)
+
+    def placed(values: Array) -> Array:
+        whole = np.zeros(cells.size)
+        whole[at] = values
+        return whole.reshape(cells.shape)
+
+    def higher() -> tuple[Any, list[Derivatives]]:
+        slope, parameters = part.higher()
+        return placed(slope), [Derivatives(*map(placed, d)) for d in parameters]
+
+    return Expansion(placed(part.logp), placed(part.score), placed(part.weight), higher)
 
 
 def compose(inner: Expansion, value: Array, first: Array, second: Array, third: Array) -> Expansion:

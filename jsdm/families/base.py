@@ -119,6 +119,10 @@ class Family(ABC):
     def valid(self, y: Array, size: Any) -> Array:
         """Whether each response lies in the family's range."""
 
+    def amounts(self, y: Array) -> Array | None:
+        """Which responses tell of the dispersion, if only some do."""
+        return None
+
     @abstractmethod
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         """The part of the log-density that depends on eta, with its derivatives."""
@@ -185,3 +189,11 @@ def square(t: Array) -> Array:
 def inverse_square(t: Array) -> Array:
     """A positive quantity whose limit of infinity is the ordinary point t = 0."""
     return 1 / square(t)
+
+
+def concentration(t: Array) -> Array:
+    """A shape that stops at a million for t = 0, beyond which differences of log-gamma functions are mostly noise."""
+    return 1 / (t * t + 1e-6)
+
+
+CONCENTRATION = Parameter("phi", concentration, limit="the limit of no scatter")

@@ -7,8 +7,17 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.families.algebra import add, times
-from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, inverse_square
+from jsdm.families.algebra import add, scatter
+from jsdm.families.base import (
+    CONCENTRATION,
+    Derivatives,
+    Expansion,
+    Family,
+    Parameter,
+    Phi,
+    concentration,
+    inverse_square,
+)
 from jsdm.families.binomial import Binomial
 from jsdm.families.ordinal import Ordinal
 from jsdm.families.positive import TINY
@@ -19,7 +28,7 @@ _INSIDE = 0.5  # the code of the class of all responses between 0 and 1
 
 @dataclass(frozen=True)
 class Beta(Family):
-    """A proportion with mean mu; phi is optimised as its logarithm."""
+    """A proportion with mean mu."""
 
     name = "beta"
     links = ("logit",)
@@ -27,34 +36,34 @@ class Beta(Family):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", np.exp),)
+        return (CONCENTRATION,)
 
     def valid(self, y: Array, size: Any) -> Array:
         return (y > 0) & (y < 1)
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         y, eta, _ = np.broadcast_arrays(y, eta, phi[0])
-        total, shares, logs = np.exp(phi[0]), _shares(eta), np.array([np.log(y), np.log1p(-y)])
+        total, shares, logs = concentration(phi[0]), _shares(eta), np.array([np.log(y), np.log1p(-y)])
         shapes = shares * total
         sides = shapes * logs - log_gamma(shapes)
         sides[0] -= logs
-        return _from_shapes(sides, shares, special.gammaln(total), total * special.digamma(total), 1.0)
+        return _from_shapes(sides, shares, special.gammaln(total), total * special.digamma(total), -2 * phi[0] * total)
 
     def start(self, y: Array, size: Any) -> Array:
         margin = 0.05 * np.median(np.minimum(y, 1 - y), axis=-1, keepdims=True)
         return special.logit(np.clip(y, margin, 1 - margin))
 
     def start_parameters(self, spread: Array) -> list[Any]:
-        return [np.log(1 + 5 / spread**2)]
+        return [(1 + 5 / spread**2) ** -0.5]
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        return special.betainc(*_shapes(eta, np.exp(phi[0])), np.clip(y, 0, 1))
+        return special.betainc(*_shapes(eta, concentration(phi[0])), np.clip(y, 0, 1))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return np.clip(rng.beta(*_shapes(eta, np.exp(phi[0]))), TINY, np.nextafter(1, 0))
+        return np.clip(rng.beta(*_shapes(eta, concentration(phi[0]))), TINY, np.nextafter(1, 0))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
-        return _logit_variance(mean, np.exp(phi[0]))
+        return _logit_variance(mean, concentration(phi[0]))
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,9 @@ class OrderedBeta(Beta):
     def valid(self, y: Array, size: Any) -> Array:
         return super().valid(y, size) | np.isin(y, self.classes)
 
+    def amounts(self, y: Array) -> Array:
+        return super().valid(y, 1)
+
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         inside = super().valid(y, size)
         choice = self.choice.expand(np.where(inside, _INSIDE, y), size, eta - phi[1], phi[2:])
@@ -100,8 +112,9 @@ class OrderedBeta(Beta):
             slope, gaps = choice.higher()
             return slope, [Derivatives(-choice.score, choice.weight, -slope), *gaps]
 
-        amount = super().expand(np.where(inside, y, _INSIDE), size, eta, phi)
-        return add(times(inside, amount), choice._replace(higher=higher))
+        inside = np.broadcast_to(inside, choice.logp.shape)
+        y, eta, t = (np.broadcast_to(part, inside.shape)[inside] for part in (y, eta, phi[0]))
+        return add(scatter(super().expand(y, size, eta, [t]), inside), choice._replace(higher=higher))
 
     def start(self, y: Array, size: Any) -> Array:
         inside = super().valid(y, size)

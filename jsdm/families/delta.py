@@ -28,6 +28,9 @@ class DeltaGamma(Modified):
     def valid(self, y: Array, size: Any) -> Array:
         return y >= 0
 
+    def amounts(self, y: Array) -> Array:
+        return y > 0
+
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         present = (y > 0).astype(float)
         amount = self.base.expand(y + (1 - present), size, eta * present, phi)
@@ -61,7 +64,7 @@ class DeltaLognormal(DeltaGamma):
     """The delta family with lognormal amounts."""
 
     name = "delta_lognormal"
-    base = Lognormal("log", 1e-10)
+    base = Lognormal("log", 1e-8)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return _PRESENCE.link.variance + phi[0] ** 2  # nothing else accounts for this sigma

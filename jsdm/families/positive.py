@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
+from jsdm.families.base import CONCENTRATION, Derivatives, Expansion, Family, Parameter, Phi, concentration
 from jsdm.families.gaussian import Gaussian
 
 TINY = np.finfo(float).tiny
@@ -56,7 +56,7 @@ class Lognormal(Gaussian):
 
 @dataclass(frozen=True)
 class Gamma(Family):
-    """Mean exp(eta) and shape phi, which is optimised as its logarithm."""
+    """Mean exp(eta) and shape phi."""
 
     name = "gamma"
     links = ("log",)
@@ -64,34 +64,37 @@ class Gamma(Family):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", np.exp),)
+        return (CONCENTRATION,)
 
     def valid(self, y: Array, size: Any) -> Array:
         return y > 0
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
-        shape, logs = np.exp(phi[0]), np.log(y)
+        shape, logs = concentration(phi[0]), np.log(y)
         residual = logs - eta
         score = shape * np.expm1(residual)
         fit, weight = shape * residual - score, score + shape
 
         def higher() -> tuple[Any, list[Derivatives]]:
-            return -weight, [Derivatives(fit + shape * (phi[0] - special.digamma(shape)), score, weight)]
+            chain, logp = -2 * phi[0] * shape, fit + shape * (np.log(shape) - special.digamma(shape))
+            return -weight, [Derivatives(chain * logp, chain * score, chain * weight)]
 
-        return Expansion(fit - logs + (shape * (phi[0] - 1) - special.gammaln(shape)), score, weight, higher)
+        return Expansion(fit - logs + (shape * (np.log(shape) - 1) - special.gammaln(shape)), score, weight, higher)
 
     def start(self, y: Array, size: Any) -> Array:
         # The logarithm has a long lower tail, which says little about the mean.
         return np.log(np.maximum(y, 0.05 * np.median(y, axis=-1, keepdims=True)))
 
     def start_parameters(self, spread: Array) -> list[Any]:
-        return [np.log(0.5 + spread**-2)]
+        return [(0.5 + spread**-2) ** -0.5]
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        return special.gammainc(np.exp(phi[0]), np.maximum(y, 0) * np.exp(phi[0] - eta))
+        shape = concentration(phi[0])
+        return special.gammainc(shape, np.maximum(y, 0) * shape * np.exp(-eta))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return np.maximum(rng.gamma(np.exp(phi[0]), np.exp(eta - phi[0])), TINY)
+        shape = concentration(phi[0])
+        return np.maximum(rng.gamma(shape, np.exp(eta) / shape), TINY)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
-        return special.polygamma(1, np.exp(phi[0]))
+        return special.polygamma(1, concentration(phi[0]))

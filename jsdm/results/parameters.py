@@ -32,7 +32,7 @@ def family_parameters(fit: Fitted) -> Quantity:
     kinds = [parameter for parameter, _ in found]
     same = pd.Series([kind.name for kind in kinds]).duplicated(keep=False)
     names = [
-        f"{kind.name}[{label_text(fit.traits[traits[0]])}]"
+        f"{kind.name}[{','.join(map(label_text, fit.traits[traits[:3]]))}{',...' * (len(traits) > 3)}]"
         if several or len(traits) == 1 < len(fit.traits)
         else kind.name
         for (kind, traits), several in zip(found, same)

@@ -138,3 +138,19 @@ def test_a_species_absent_from_one_treatment_is_penalised_and_finite(family):
     fit = jsdm.fit("traits(common, picky) ~ treated", data, family=family)
     assert list(fit.penalised) == ["picky"]
     assert fit.bse_fe.max() < 10
+
+
+@pytest.mark.parametrize("family", ["delta_gamma", "delta_lognormal", "ordered_beta"])
+def test_species_with_too_few_amounts_borrow_a_dispersion(family):
+    amounts = np.random.default_rng(2).beta(2, 5, (2, 40)) * (np.arange(40) < [[30], [12]])
+    data = {
+        "common": amounts[0],
+        "patchy": amounts[1],
+        "once": np.eye(40)[3] / 5,
+        "alike": (np.arange(40) % 9 == 0) / 4,
+    }
+    with pytest.warns(UserWarning, match="'patchy', 'once'.* 'alike' share one dispersion"):
+        fit = jsdm.fit("traits(common, patchy, once, alike) ~ 1", data, family=family)
+    assert fit.converged
+    assert fit.params.filter(like="[patchy,once,alike]").item() < 100
+    assert fit.bse_fe.between(0.03, 2).all()

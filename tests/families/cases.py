@@ -39,6 +39,10 @@ def trials(name, link, phi, twin):
     return Case(get_family(name, link), phi, twin, size=12, atoms=np.arange(13.0))
 
 
+def shape(value):
+    return np.sqrt(1 / value - 1e-6)
+
+
 LINE, POSITIVE, CLASSES = (-np.inf, np.inf), (0, np.inf), (-1.0, 0.5, 2.0, 10.0)
 CASES = {
     "gaussian": Case(get_family("gaussian"), (0.7,), lambda eta: stats.norm(eta, 0.7), interval=LINE),
@@ -49,9 +53,11 @@ CASES = {
     "lognormal": Case(
         get_family("lognormal"), (0.6,), lambda eta: stats.lognorm(0.6, 0, np.exp(eta)), interval=POSITIVE
     ),
-    "gamma": Case(get_family("gamma"), (1.0,), lambda eta: stats.gamma(np.e, 0, np.exp(eta - 1)), interval=POSITIVE),
+    "gamma": Case(
+        get_family("gamma"), (shape(np.e),), lambda eta: stats.gamma(np.e, 0, np.exp(eta - 1)), interval=POSITIVE
+    ),
     "beta": Case(
-        get_family("beta"), (np.log(9),), lambda eta: stats.beta(9 * expit(eta), 9 * expit(-eta)), interval=(0, 1)
+        get_family("beta"), (shape(9),), lambda eta: stats.beta(9 * expit(eta), 9 * expit(-eta)), interval=(0, 1)
     ),
     "poisson": counts("poisson", (), lambda eta: stats.poisson(np.exp(eta))),
     "nbinom2": counts("nbinom2", (0.5,), lambda eta: nbinom(np.exp(eta), 4)),
@@ -69,11 +75,15 @@ CASES = {
     "tweedie": Case(get_family("tweedie"), (0.2, 0.9), atoms=[0.0], interval=POSITIVE),
     "tweedie, many amounts": Case(get_family("tweedie"), (-4.0, 0.5), atoms=[0.0], interval=(0, 6)),
     "tweedie, lumpy": Case(get_family("tweedie"), (-1.0, 1.3), atoms=[0.0], interval=(0, 16)),
-    "delta_gamma": Case(get_family("delta_gamma"), (1.0,), atoms=[0.0], interval=POSITIVE),
+    "delta_gamma": Case(get_family("delta_gamma"), (shape(np.e),), atoms=[0.0], interval=POSITIVE),
     "delta_lognormal": Case(get_family("delta_lognormal"), (0.6,), atoms=[0.0], interval=POSITIVE),
-    "ordered_beta": Case(get_family("ordered_beta"), (2.0, -1.0, 1.6), atoms=[0.0, 1.0], interval=(0, 1)),
-    "ordered_beta, no ones": Case(OrderedBeta("logit", (0.0, 0.5)), (2.0, -1.0), atoms=[0.0], interval=(0, 1)),
-    "ordered_beta, no zeros": Case(OrderedBeta("logit", (0.5, 1.0)), (2.0, 1.0), atoms=[1.0], interval=(0, 1)),
+    "ordered_beta": Case(get_family("ordered_beta"), (shape(np.exp(2)), -1.0, 1.6), atoms=[0.0, 1.0], interval=(0, 1)),
+    "ordered_beta, no ones": Case(
+        OrderedBeta("logit", (0.0, 0.5)), (shape(np.exp(2)), -1.0), atoms=[0.0], interval=(0, 1)
+    ),
+    "ordered_beta, no zeros": Case(
+        OrderedBeta("logit", (0.5, 1.0)), (shape(np.exp(2)), 1.0), atoms=[1.0], interval=(0, 1)
+    ),
     "ordinal probit": Case(Ordinal("probit", CLASSES), (0.8, 1.0), atoms=CLASSES),
     "ordinal logit": Case(Ordinal("logit", CLASSES), (1.1, -0.9), atoms=CLASSES),
 }
