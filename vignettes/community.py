@@ -107,9 +107,8 @@ fit.plot_correlations()
 plt.show()
 
 pairs = fit.extract_correlations()
-print(
-    f"Of {len(pairs)} pairs, {(pairs['lower'] > 0).sum()} are clearly positive and {(pairs['upper'] < 0).sum()} negative"
-)
+positive, negative = (pairs["lower"] > 0).sum(), (pairs["upper"] < 0).sum()
+print(f"Of {len(pairs)} pairs, {positive} are clearly positive and {negative} clearly negative")
 
 # %% [markdown]
 # ## How much each part explains
