@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from jsdm.design.arguments import find_origin
 from jsdm.design.collinearity import independent_columns
 from jsdm.design.distributions import by_trait, choose_families, share_parameters
 from jsdm.design.encoding import Encoder, Encoding, per_trait
 from jsdm.design.expressions import Evaluator
 from jsdm.design.factors import Factor
 from jsdm.design.options import Options
-from jsdm.design.origins import find_origin
 from jsdm.design.penalty import prior_sds
 from jsdm.design.residual import scales, without_sigma
 from jsdm.design.sampling import SAMPLING_TERM, build_sampling, find_sampling

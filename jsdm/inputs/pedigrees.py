@@ -21,7 +21,7 @@ from jsdm.inputs.values import MISSING, clean_text, is_number
 _UNKNOWN = {"", "*", "?", "unknown", *(text.lower() for text in MISSING)}
 _ROLES = [
     re.compile(f"({role})[_. ]?(id)?", re.IGNORECASE)
-    for role in ("id|animal|individual|ind", "sire|father", "dam|mother")
+    for role in ("id|animal|individual|ind", "sire|father|dad|parent[_. ]?1", "dam|mother|mum|mom|parent[_. ]?2")
 ]
 _WHOLE = re.compile(r"^(\d+)\.0$")
 
@@ -62,7 +62,7 @@ class Pedigree:
 def read_pedigree(path: str | os.PathLike[str], **options: Any) -> Pedigree:
     """Read a table of members and their parents.
 
-    Its columns are those named like id, sire and dam, or else its first three. Rows may come in any order, a parent
+    Its columns are those named like id, sire and dam, or else its only three. Rows may come in any order, a parent
     needs no row of its own, and an unknown parent is blank, ``NA``, ``*`` or 0. As in the files of breeding programs,
     spaces may separate the columns, and the header may be left out.
 
@@ -149,6 +149,13 @@ def _spellings(members: set[str], parents: set[str]) -> dict[str, str]:
 def _columns(names: list[str]) -> list[int]:
     """The columns of the member and its parents: those whose names say so, and then the first of the others."""
     named = [next((i for i, name in enumerate(names) if role.fullmatch(str(name))), None) for role in _ROLES]
+    # A year of birth or a sex would pass for a parent, so places count only where nothing else can be meant.
+    by_place = named[1] is named[2] is None and (len(names) == 3 or all(str(name).isdigit() for name in names))
+    if None in named[1:] and not by_place:
+        raise JsdmError(
+            f"It is unclear which of {listing(names)} hold the parents. Name the pedigree's columns id, sire and dam; "
+            "one of them may be empty."
+        )
     others = (i for i in range(len(names)) if i not in named)
     return [next(others) if column is None else column for column in named]
 

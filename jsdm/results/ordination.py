@@ -42,8 +42,9 @@ class Levels(Fitted):
         """For each term, by name, the fitted effects: levels by traits or coefficients."""
         found = {}
         for term, labels, at, scores in zip(self.problem.terms, self.assembly.terms, self.layout.blocks, self.scores):
-            effects = term.block.factor(self.x[at]) @ scores.mode
-            found[labels.name] = pd.DataFrame(effects.T, labels.level_index, labels.labels)
+            if not term.sampling:
+                effects = term.block.factor(self.x[at]) @ scores.mode
+                found[labels.name] = pd.DataFrame(effects.T, labels.level_index, labels.labels)
         return found
 
     def extract_ordination(self, level: str | None = None, rotation: str | None = "principal") -> Ordination:

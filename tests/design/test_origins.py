@@ -94,8 +94,8 @@ def test_a_series_that_alternates_has_a_negative_phi():
     series = [0.0]
     for shock in rng.normal(size=199):
         series.append(shock - 0.8 * series[-1])
-    data = pd.DataFrame({"y": rng.normal(series, 0.5), "when": range(200), "plot": "p"})
-    fit = jsdm.fit("y ~ 1 + temporal_indep(1 | plot, time=when)", data)
+    data = pd.DataFrame({"y": rng.normal(series, 0.5), "when": range(200)})
+    fit = jsdm.fit("y ~ 1 + temporal_indep(1 | when, time=when)", data)
     assert fit.params["temporal.phi"] == pytest.approx(-0.8, abs=0.1)
 
 

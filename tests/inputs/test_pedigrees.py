@@ -21,7 +21,7 @@ SPELLINGS = {
     "no header, founders first": "1,,\n2,,\n3,1,2\n4,1,\n5,4,3\n6,5,2\n",
     "other names": "calf,bull,cow\n3,1,2\n4,1,\n5,4,3\n6,5,2\n",
     "padded parents": TIDY.replace("5,4,3", "5,004,003"),
-    "spaces": "id sire dam\n3 1 2\n4 1 0\n5 4 3\n6 5 2\n",
+    "spaces": "  3  1  2  1990\n  4  1  0  1990\n  5  4  3  1993\n  6  5  2  1995\n",
 }
 
 
@@ -67,6 +67,8 @@ def test_the_sparse_inverse_gives_the_tabular_relationships(members):
         ("id,sire,dam\na,a,b\n", "'a' is its own ancestor"),
         ("id,sire,dam\na,b,c\na,b,d\n", "'a' has two rows"),
         ("id,sire,dam\na,b,c\n,b,c\n", "parents but no id"),
+        ("id,sire,born\na,b,2001\nc,b,2002\n", "unclear which"),
+        ("calf,sex,bull,cow\na,F,b,c\nd,M,b,c\n", "unclear which"),
         ("id,sire\na,b\nc,b\n", "three columns"),
     ],
 )
