@@ -17,6 +17,7 @@ _QUICK = (
     optimum.runaway,
     optimum.convergence,
     optimum.information,
+    optimum.ranges,
     optimum.starts,
     boundaries.variances,
     boundaries.latent_scale,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jsdm
-from tests.benchmarks.data import community, phylogeny
+from tests.benchmarks.data import community, landscape, phylogeny
 
 ALL = "traits(starts_with('y')) ~ "
 
@@ -88,6 +88,12 @@ def test_rho_at_its_boundary_is_noted():
     assert fit.summary().frames["Sources"].loc["phy.rho"].tolist() == ["0.000", ""]
     assert "boundary of 0" in reason(fit, "boundary").message
     assert fit.bse_fe.iloc[0] == pytest.approx(data["y0000"].std(ddof=0) / 10, rel=1e-3)
+
+
+def test_a_mesh_too_coarse_for_the_range_is_flagged():
+    data = landscape(np.random.default_rng(0), 200, 2, "gaussian")
+    mesh = jsdm.make_mesh(data, ["east", "north"], n_knots=12)
+    assert "more knots" in reason(jsdm.fit("y0000 ~ x1 + x2 + spatial_indep(1|site)", data, mesh=mesh), "mesh").message
 
 
 def test_a_singular_covariance_is_named():

@@ -27,6 +27,13 @@ def convergence(fit: Fitted) -> Iterator[Reason]:
         remedy = f"It stopped at the limit of {limit} iterations; raise it with jsdm.Control(max_iterations=...)."
     elif fit.converged and fit.control.tolerance > _RISE / 10:
         remedy = "Refit with the default tolerance."
+    elif fit.problem.terms and any(family.bimodal for family, _ in fit.problem.families):
+        remedy = (
+            "With heavy tails or zero inflation the random effects can have two modes, between which the search "
+            "stalls. Use fewer random effects, or a family without those, such as gaussian or nbinom2."
+        )
+    if fit.problem.terms and np.max(fit.problem.weights) > 1:
+        remedy += " Weights above 1 can leave the likelihood with no maximum; scale them to at most 1."
     gap = f": the log-likelihood can still rise by about {rise:.2g}" if rise >= _RISE else ""
     yield Reason("bad", "convergence", f"The optimiser did not reach a maximum{gap}. {remedy}")
 
@@ -75,14 +82,22 @@ def information(fit: Fitted) -> Iterator[Reason]:
             "errors mean nothing. Simplify that part of the model, or fix one of them."
         )
         yield Reason("caution", "information", message, tuple(moved))
+
+
+def ranges(fit: Fitted) -> Iterator[Reason]:
+    """Ranges and rates of decay that the data, or the mesh, cannot resolve."""
     for term, labels, at in zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks):
-        variance = covariance.matrix.diagonal()[at][term.block.source_slice]
-        if (variance > _WIDE**2).any() and _reaches_neighbours(fit, labels.name):
+        source, own = term.block.source, term.block.source_slice
+        if source is None or not len(source.start) or not _reaches_neighbours(fit, labels.name):
+            continue
+        if (fit.covariance.matrix.diagonal()[at][own] > _WIDE**2).any():
             message = (
                 f"The data barely say how fast the correlation in {labels.name!r} decays: the range may be far below "
                 "the spacing of the levels or far beyond their extent. Do not interpret it, or that term's Sigma."
             )
             yield Reason("caution", "range", message, (labels.name,))
+        for message in labels.origin.cautions(labels.levels, source.report(fit.x[at][own])):
+            yield Reason("caution", "mesh", f"Term {labels.name!r}: {message}", (labels.name,))
 
 
 def starts(fit: Fitted) -> Iterator[Reason]:
