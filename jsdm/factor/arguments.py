@@ -29,6 +29,13 @@ def fraction(name: str, value: object, least: float = 0.0) -> float:
     return float(value)
 
 
+def generator(seed: object) -> np.random.Generator:
+    """Random numbers from a whole number or a generator; fresh ones for None."""
+    return np.random.default_rng(
+        seed if isinstance(seed, np.random.Generator | None) else whole_number("seed", seed, 0)
+    )
+
+
 def numbered(prefix: str, count: int) -> list[str]:
     """Labels such as PC1, PC2."""
     return [f"{prefix}{number + 1}" for number in range(count)]

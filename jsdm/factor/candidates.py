@@ -1,6 +1,7 @@
 """Factor models and probabilistic principal components at several ranks, and how well each does."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ class Candidates:
         """The best fit of one rank."""
         size = len(self.unit)
         if self.model == "ppca":
-            values, vectors = leading(self.covariance, size)
+            values, vectors = self._spectrum
             noise = max(values[rank:].mean(), 1e-14 * values[0])
             return Candidate(vectors[:, :rank] * np.sqrt(np.maximum(values[:rank] - noise, 0)), np.full(size, noise))
         if not rank:
@@ -71,12 +72,16 @@ class Candidates:
 
     def held_out(self, values: Array, rank: int, metric: str, seed: int) -> float:
         """The negative log-likelihood per row of new rows, or the root mean square error of their cells."""
-        centred, covariance = (values - self.sample.mean) / self.unit, self.fit(rank, seed).covariance
+        centred, covariance = (values - self.sample.mean) / self.unit, self.fit(min(rank, self.most), seed).covariance
         if metric == "neg_loglik":
             return np.log(self.unit).sum() - normal_loglik(covariance, centred.T @ centred, len(values)) / len(values)
         # Each cell is predicted from the other variables alone. With its own value, more rank would always do better.
         precision = Cholesky(covariance).inverse()
         return float(np.sqrt(np.mean((centred @ precision / precision.diagonal()) ** 2)))
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array]:
+        return leading(self.covariance, len(self.unit))
 
     def _figures(self, rank: int, fit: Candidate) -> dict[str, float]:
         size, rows = len(self.unit), self.rows

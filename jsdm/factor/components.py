@@ -180,7 +180,7 @@ def pca(
     weights, scores = 1 / sample.sd if scale else np.ones(size), None
     if sample.estimated is None:
         values, mean = sample.centred()
-        variances, axes = principal_axes(values, mean, weights, min(count, most))
+        variances, axes = principal_axes(values, mean, sample.scatter, weights, min(count, most))
     else:
         spread = sample.sd * weights
         variances, axes = leading(sample.estimated * spread * spread[:, None], min(count, most))
@@ -190,10 +190,10 @@ def pca(
         whole_number("n_components", count, 1, len(variances), f"the data span {len(variances)} dimensions")
     axes, names = axes * axis_signs(axes), pd.Index(numbered("PC", len(variances)))
     if sample.estimated is None:
-        projected = values @ (weights[:, None] * axes)
-        projected -= (mean * weights) @ axes
-        scores = pd.DataFrame(projected, table.rows, names, copy=False)
+        projected = (weights[:, None] * axes).T @ values.T  # a component to a row, as pandas stores them
+        projected -= ((mean * weights) @ axes)[:, None]
+        scores = pd.DataFrame(projected.T, table.rows, names, copy=False)
     loadings = pd.DataFrame(axes, table.columns, names, copy=False)
-    kept = replace(sample, table=layout_of(table), estimated=None)
+    kept = replace(sample, table=layout_of(table), estimated=None, scatter=None)
     found = PrincipalComponents(pd.Series(variances, names, name="eigenvalue"), loadings, scale, kept, scores)
     return replace(found, _scores=found._project(sample.read(None))) if sample.missing else found

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.factor.arguments import fraction, numbered, whole_number
+from jsdm.factor.arguments import fraction, generator, numbered, whole_number
 from jsdm.factor.ascent import Ascent
 from jsdm.factor.blocks import joined, read_groups
 from jsdm.factor.crossing import LeaveGroupOut, expected_scores, leave_group_out, subsets
@@ -156,7 +156,7 @@ class GroupFactors:
     def simulate(self, n_rows: int | None = None, seed: int | None = None) -> dict[Any, pd.DataFrame]:
         """Draw new rows from the fitted loadings, means and noise: by default as many as were fitted."""
         rows = self.n_obs if n_rows is None else whole_number("n_rows", n_rows)
-        return draw_groups(rows, self.loadings, self.means, self.noise_variances, np.random.default_rng(seed))[0]
+        return draw_groups(rows, self.loadings, self.means, self.noise_variances, generator(seed))[0]
 
     def summary(self) -> "Summary":
         """The groups, and the factors that each involves, as text, HTML or LaTeX."""

@@ -61,14 +61,16 @@ def gfa(
     check_choice("scale", scale, (None, True, False))
     tables = read_groups(groups)
     table = joined(tables)
-    used = complete_rows(table, "transform() still scores them.")
-    sample = complete_sample(table if used.all() else table.take(used))
+    flat = replace(table, columns=table.columns.map("{0[1]} of {0[0]}".format))  # as messages name them
+    used = complete_rows(flat, "transform() still scores them.")
+    sample = complete_sample(flat if used.all() else flat.take(used))
     sizes = np.array([len(part.columns) for part in tables.values()])
     unit = np.concatenate([_unit(sd, scale) for sd in np.split(sample.sd, np.cumsum(sizes)[:-1])])
     values = sample.table.values  # a copy, made by joining
     values -= sample.mean
     values /= unit
-    data, ceiling = Grouped(values, sizes), min(len(values) - 1, len(unit))
+    scatter = None if sample.scatter is None else sample.scatter / np.outer(unit, unit)
+    data, ceiling = Grouped(values, sizes, scatter), min(len(values) - 1, len(unit))
     with engine_context(), tqdm(desc="gfa", unit=" sweeps", leave=False, disable=not progress, delay=3) as bar:
         starts = (Ascent(data, min(wanted, ceiling), start, bar.update).run(tolerance, sweeps) for start in seeds)
         best = max(starts, key=lambda ascent: ascent.posterior.bound)
@@ -77,7 +79,7 @@ def gfa(
     elif best.posterior.factors == wanted < ceiling:
         warn(f"All {wanted} factors were kept, so the data may hold more. Raise n_factors.")
     layouts = {name: layout_of(part) for name, part in tables.items()}
-    kept = replace(sample, table=layout_of(table), all_rows=table.rows, used=used)
+    kept = replace(sample, table=layout_of(table), all_rows=table.rows, used=used, scatter=None)
     return GroupFactors.of(best, layouts, kept, unit, sample.table)
 
 

@@ -10,6 +10,7 @@ from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.factor.arguments import check_choice, whole_number
 from jsdm.factor.incomplete import check_overlap, full_likelihood
+from jsdm.factor.spectrum import scatter_of
 from jsdm.factor.tables import Numbers, as_table, check_varying, column_sums, complete_rows, gaps, layout_of
 from jsdm.inputs.labels import label_text, match_labels
 from jsdm.linalg.dense import correlation
@@ -31,6 +32,8 @@ class Sample:
         How the gaps in `table` are treated; None if it has none.
     loglik
         That of an unstructured covariance, under ``missing="full"``.
+    scatter
+        The centred sums of products, if they were found along with `sd`.
     """
 
     table: Numbers
@@ -42,6 +45,7 @@ class Sample:
     estimated: Array | None = None
     loglik: float = np.nan
     used: Array | None = None
+    scatter: Array | None = None
 
     @property
     def n_dropped(self) -> int:
@@ -52,8 +56,7 @@ class Sample:
         """The correlations between the variables."""
         if self.estimated is not None:
             return self.estimated
-        values, mean = self.centred()
-        return correlation(values.T @ values - np.outer(len(values) * mean, mean))
+        return correlation(scatter_of(*self.centred()) if self.scatter is None else self.scatter)
 
     def centred(self) -> tuple[Array, Array]:
         """Complete values and their mean. They are copied and centred only if their mean would cost digits."""
@@ -110,11 +113,13 @@ def complete_sample(table: Numbers, sums: Array | None = None, where: str = "") 
     if rows < 3:
         raise JsdmError(f"There are only {rows} rows{where}. Give at least 3, with the variables in columns.")
     mean = (column_sums(values) if sums is None else sums) / rows
-    variance = np.einsum("ij,ij->j", values, values) / rows - mean**2
+    # With few variables every analysis forms the scatter matrix, whose diagonal saves a pass over the data.
+    scatter = scatter_of(values, mean) if len(mean) <= min(rows, 600) else None
+    variance = np.einsum("ij,ij->j", values, values) / rows - mean**2 if scatter is None else scatter.diagonal() / rows
     if not (variance > 1e-3 * mean**2).all():
         check_varying(table, where)
-        variance = values.var(axis=0)
-    return Sample(table, mean, np.sqrt(variance * rows / (rows - 1)), rows, table.rows)
+        variance, scatter = values.var(axis=0), None
+    return Sample(table, mean, np.sqrt(variance * rows / (rows - 1)), rows, table.rows, scatter=scatter)
 
 
 def _incomplete(table: Numbers, missing: str) -> Sample:
@@ -167,4 +172,5 @@ def _given(table: Numbers, n_obs: int | None) -> Sample:
 
 def _is_covariance(table: Numbers) -> bool:
     values = table.values
-    return len(values) == values.shape[1] and table.rows.equals(table.columns) and np.allclose(values, values.T)
+    square = 2 < len(values) == values.shape[1] and (values.diagonal() > 0).all()
+    return bool(square and all(np.allclose(values[:count], values.T[:count], atol=0) for count in (1, None)))

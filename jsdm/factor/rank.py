@@ -13,7 +13,8 @@ from jsdm.factor.arguments import check_choice, fraction, whole_number
 from jsdm.factor.candidates import Candidates, permuted_eigenvalues
 from jsdm.factor.choice import METRICS, RankChoice
 from jsdm.factor.moments import complete_sample
-from jsdm.factor.subjects import Subjects, assign_folds, pool
+from jsdm.factor.subjects import assign_folds, pool
+from jsdm.factor.tables import Numbers
 from jsdm.parallel import run_many
 
 _RANKS = range(1, 7)
@@ -78,16 +79,17 @@ def select_rank(
     if criterion == "parallel":
         rank, table, details = _parallel(whole, wanted, whole_number("n_permutations", n_permutations), alpha, seed)
     else:
-        dealt = assign_folds(subjects, folds, seed) if criterion == "cv" else None
-        splits = {} if dealt is None else _splits(subjects, dealt, model)
-        most = min([whole.most, *(training.most for training, _ in splits.values())])
+        dealt, most = assign_folds(subjects, folds, seed) if criterion == "cv" else None, whole.most
+        if dealt is not None:
+            most = min(most, whole.rows - dealt[subjects.subject].value_counts().max() - 2)
         table = whole.in_sample(_identified(wanted, most, quietly=ranks is _RANKS), seed)
         if dealt is None:
             rank, details = _tested(table, alpha) if criterion == "lrt" else int(table["bic"].idxmin()), {}
         else:
-            score = partial(_fold_errors, list(table.index), metric, seed)
-            errors = run_many(score, list(splits.values()), n_jobs, progress, "folds")
-            rank, table, details = _validated(pd.DataFrame(dict(zip(splits, errors)), table.index), table["vaf"])
+            fold, labels = dealt[subjects.subject].to_numpy(), list(dealt.groupby(dealt).groups)
+            score = partial(_fold_errors, subjects.table, fold, model, list(table.index), metric, seed)
+            errors = run_many(score, labels, n_jobs, progress, "folds")
+            rank, table, details = _validated(pd.DataFrame(dict(zip(labels, errors)), table.index), table["vaf"])
             details["folds"] = dealt.set_axis(subjects.names[dealt.index])
         if rank == wanted[-1] < most:
             unequal = " 'ppca' also chooses too many if the variables differ in noise; 'fa' does not." * (model != "fa")
@@ -97,7 +99,7 @@ def select_rank(
 
 
 def _identified(ranks: list[int], most: int, quietly: bool) -> list[int]:
-    limit = f"These rows and variables identify no rank above {most}"
+    limit = f"These rows and variables identify no rank above {max(most, 0)}"
     if ranks[0] > most:
         raise JsdmError(f"{limit}. Give ranks= from 0, or use criterion='parallel'.")
     if ranks[-1] > most and (not quietly or ranks[0] == most):
@@ -105,18 +107,11 @@ def _identified(ranks: list[int], most: int, quietly: bool) -> list[int]:
     return [rank for rank in ranks if rank <= most]
 
 
-def _splits(subjects: Subjects, dealt: pd.Series, model: str) -> dict[Any, tuple[Candidates, Array]]:
-    """Each fold's training sample and held-out rows."""
-    splits = {}
-    for label, members in dealt.groupby(dealt).groups.items():
-        held = np.isin(subjects.subject, members)
-        training = complete_sample(subjects.table.take(~held), where=f" outside fold {label}")
-        splits[label] = Candidates(training, model), subjects.table.values[held]
-    return splits
-
-
-def _fold_errors(ranks: list[int], metric: str, seed: int, split: tuple[Candidates, Array]) -> list[float]:
-    return [split[0].held_out(split[1], rank, metric, seed) for rank in ranks]
+def _fold_errors(
+    table: Numbers, fold: Array, model: str, ranks: list[int], metric: str, seed: int, label: Any
+) -> list[float]:
+    training = Candidates(complete_sample(table.take(fold != label), where=f" outside fold {label}"), model)
+    return [training.held_out(table.values[fold == label], rank, metric, seed) for rank in ranks]
 
 
 def _validated(errors: pd.DataFrame, vaf: pd.Series) -> Choice:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.errors import JsdmError, listing, suggestion
-from jsdm.factor.arguments import numbered, whole_number
+from jsdm.factor.arguments import generator, numbered, whole_number
 
 
 class SimulatedGroups(NamedTuple):
@@ -56,7 +56,7 @@ def simulate_groups(
     if unknown := [name for one in members for name in one if name not in sizes]:
         raise JsdmError(f"factors names {listing(unknown)}, which sizes lacks. {suggestion(unknown[0], sizes)}")
     labels = [(name, one) for name, size in sizes.items() for one in numbered(str(name), whole_number("sizes", size))]
-    index, random = pd.MultiIndex.from_tuples(labels, names=["group", "variable"]), np.random.default_rng(seed)
+    index, random = pd.MultiIndex.from_tuples(labels, names=["group", "variable"]), generator(seed)
     involved = np.array([[name in one for one in members] for name, _ in labels])
     loadings = pd.DataFrame(random.standard_normal(involved.shape) * involved, index, numbered("F", len(members)))
     signal = (loadings**2).sum(axis=1).groupby("group").transform("sum")

@@ -1,4 +1,4 @@
-"""The largest eigenvalues of a symmetric matrix, and their vectors."""
+"""The largest eigenvalues of a symmetric matrix or of a table's covariance, and their vectors."""
 
 from collections.abc import Callable
 
@@ -47,7 +47,16 @@ def iterate(times: Callable[[Array], Array], start: Array, tolerance: float, ste
     return None
 
 
-def principal_axes(values: Array, mean: Array, weights: Array, count: int) -> tuple[Array, Array]:
+def scatter_of(values: Array, mean: Array) -> Array:
+    """The sums of products about the mean, without a centred copy."""
+    scatter = values.T @ values
+    scatter -= np.outer(len(values) * mean, mean)
+    return scatter
+
+
+def principal_axes(
+    values: Array, mean: Array, scatter: Array | None, weights: Array, count: int
+) -> tuple[Array, Array]:
     """The leading variances and axes of ``(values - mean) * weights``, by the cheapest way that is exact."""
     rows, size = values.shape
 
@@ -57,12 +66,13 @@ def principal_axes(values: Array, mean: Array, weights: Array, count: int) -> tu
 
     # A product with a thin matrix runs at a fraction of the speed of the full cross-product.
     steps, found = min(rows, size) // (4 * (count + SPARE)), None
-    if steps >= 12:
+    if steps >= 12 and scatter is None:
         found = iterate(times, np.random.default_rng(0).standard_normal((size, count + SPARE)), 1e-9, steps)
     if found is not None:
         squares, axes = found[0][:count], found[1][:, :count]
     elif rows >= size:
-        squares, axes = leading((values.T @ values - np.outer(rows * mean, mean)) * weights * weights[:, None], count)
+        scatter = scatter_of(values, mean) if scatter is None else scatter
+        squares, axes = leading(scatter * np.outer(weights, weights), count)
     else:
         standard = (values - mean) * weights
         squares, scores = leading(standard @ standard.T, count)

@@ -26,9 +26,9 @@ def gamma_constant(shape: Array | float) -> Array:
 
 
 class Grouped:
-    """Centred data whose columns fall into consecutive groups of the given sizes."""
+    """Centred data whose columns fall into consecutive groups of the given sizes, and their scatter matrix if known."""
 
-    def __init__(self, centred: Array, sizes: Array) -> None:
+    def __init__(self, centred: Array, sizes: Array, scatter: Array | None = None) -> None:
         self.rows, self.sizes = len(centred), sizes
         self.group = np.repeat(np.arange(len(sizes)), sizes)
         self.starts = np.cumsum(sizes) - sizes
@@ -40,7 +40,10 @@ class Grouped:
         self.noise_shape, self.relevance_shape = VAGUE + self.rows / 2, VAGUE + sizes[:, None] / 2
         self.per_variable = float(gamma_constant(self.noise_shape)) - self.rows / 2 * np.log(2 * np.pi)
         self.per_factor = float(gamma_constant(self.relevance_shape).sum())
-        self._parts = [centred, centred.T] if 2 * self.rows < centred.shape[1] else [centred.T @ centred]
+        if 2 * self.rows < centred.shape[1]:
+            self._parts = [centred, centred.T]
+        else:
+            self._parts = [centred.T @ centred if scatter is None else scatter]
 
     def scatter_times(self, matrix: Array) -> Array:
         """The scatter matrix times another, by way of the rows when they are few."""

@@ -28,7 +28,8 @@ def simple_rotation(loadings: Array, method: str | None) -> Array:
     rotation = np.eye(loadings.shape[1])
     used = np.flatnonzero((loadings**2).sum(axis=0) > 1e-10)  # an empty factor has no direction to turn to
     if method is not None and len(used) > 1:
-        rotation[np.ix_(used, used)] = SIMPLE_ROTATIONS[method](loadings[:, used])
+        with np.errstate(divide="ignore"):  # statsmodels logs the gradient, which can be exactly 0
+            rotation[np.ix_(used, used)] = SIMPLE_ROTATIONS[method](loadings[:, used])
     rotation = rotation[:, np.argsort(-factor_variances(loadings, rotation), kind="stable")]
     return rotation * axis_signs(loadings @ rotation)
 

@@ -35,7 +35,7 @@ def elbo_plot(elbo: pd.Series, ranks: pd.Series, ax: Axes | None) -> Axes:
     (marks,) = ax.plot(elbo.index[changed], elbo[changed], "o", color=RED, markersize=4)
     if changed.any():
         add_legend(
-            ax, [marks], [f"factors changed, from {ranks.iloc[0]} to {ranks.iloc[-1]} in all"], loc="lower right"
+            ax, [marks], [f"removal or addition ({ranks.iloc[0]} to {ranks.iloc[-1]} factors)"], loc="lower right"
         )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.ticklabel_format(axis="y", useOffset=False, style="plain")

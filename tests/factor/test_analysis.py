@@ -129,6 +129,7 @@ def test_results_pickle_and_summaries_keep_labels_as_text():
         ({"X": TABLE.assign(y1=np.inf)}, "'y1' has infinite"),
         ({"X": TABLE.assign(y1=np.nan)}, "'y1' has no values"),
         ({"X": TABLE.reset_index()}, "'index' must hold numbers.*make it the index"),
+        ({"X": TABLE.cov().to_numpy()}, "Pass it as cov="),
         ({"X": TABLE.corr()}, "Pass it as cov="),
         ({"X": TABLE, "n_factors": 6}, "at most 5"),
         ({"X": TABLE, "rotation": "varimx"}, "Did you mean 'varimax'"),

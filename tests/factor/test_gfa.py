@@ -143,7 +143,7 @@ def test_limits_that_bind_are_reported(truth):
         (lambda groups: groups["A"], "must be a dict"),
         (lambda groups: groups | {"B": groups["B"][1:]}, "Rows '0' are in only one of group 'B' and group 'A'"),
         (lambda groups: groups | {"B": groups["B"].to_numpy().T}, "group 'B' has 6 rows"),
-        (lambda groups: groups | {"B": groups["B"].assign(B2=1.0)}, "B2.* never varies"),
+        (lambda groups: groups | {"B": groups["B"].assign(B2=1.0)}, "'B2 of B' never varies"),
         (lambda groups: groups | {"B": groups["B"].assign(B2="x")}, "'B2' must hold numbers"),
     ],
 )

@@ -73,13 +73,15 @@ def test_a_rotation_moves_the_loadings_and_leaves_the_fit():
     assert_allclose(found.correlation, correlation(SIGMA), atol=1e-7)
 
 
-def test_two_factors_gain_about_seven_percent_in_precision():
-    # The published 1.07 to 1.08 come from R's random numbers; 40 replicates give the ratio a standard error of 0.01.
-    rng, errors = np.random.default_rng(0), []
-    for _ in range(40):
-        found = jsdm.factor_analysis(rng.multivariate_normal(np.zeros(12), SIGMA, 100), 2, n_init=2)
-        errors.append([rmse(found.sample_correlation), rmse(found.correlation)])
-    assert np.divide(*np.mean(errors, axis=0)) == pytest.approx(1.075, abs=0.03)
+@pytest.mark.parametrize(("rows", "ratio"), [(40, 1.07), (400, 1.08)])
+def test_two_factors_gain_little_precision(rows, ratio):
+    # A line for each of the tutorial's surveys, redrawn in R from its seed: the plots, then the lower triangle.
+    surveys, errors = np.loadtxt(Path(__file__).with_name("sweep_correlations.csv"), delimiter=","), []
+    for survey in surveys[surveys[:, 0] == rows]:
+        sample = np.eye(12)
+        sample[LOWER] = sample.T[LOWER] = survey[1:]
+        errors.append([rmse(sample), rmse(jsdm.factor_analysis(cov=sample, n_factors=2, n_init=4).correlation)])
+    assert round(np.divide(*np.mean(errors, axis=0)), 2) == ratio
 
 
 @pytest.mark.parametrize(("rows", "rank"), [(10, 7), (14, 11)])
