@@ -15,7 +15,6 @@ from jsdm.arrays import Array
 from jsdm.covariance.block import Block
 from jsdm.covariance.mode import Mode
 from jsdm.engine.problem import Problem, Term
-from jsdm.families import Gaussian
 
 _SINGULAR = 1e-10
 _TRAITS, _ROWS, _MOST_DIRECTIONS = 8, 300, 600
@@ -63,7 +62,7 @@ def _null_parts(problem: Problem, traits: Array) -> list[Part]:
         if term.block.size and len(own)
         for kind, changes in _term_changes(term, own, _level_sums(term, own, traits, probes), rng)
     ]
-    gaussian = [trait for family, members in problem.families if type(family) is Gaussian for trait in members]
+    gaussian = [trait for family, members in problem.families if family.normal for trait in members]
     if gaussian:
         sigma = np.where(np.isin(traits, gaussian), problem.dispersion[0, traits], -1)
         member = np.unique(sigma[sigma >= 0])[:, None] == sigma

@@ -109,7 +109,7 @@ def share_parameters(
     families = problem.families
     numbers = np.full((max(len(family.parameters) for family, _ in families), len(spread)), -1)
     count = 0
-    if dispersion is None and len(numbers) and not any(type(family) is Gaussian for family, _ in families):
+    if dispersion is None and len(numbers) and not any(family.normal for family, _ in families):
         raise JsdmError("dispersion=None removes the Gaussian sigma, and no trait is Gaussian. Leave it out.")
     for family, traits in families:
         traits = traits[~without_sigma[traits]]

@@ -12,7 +12,6 @@ from jsdm.design.terms import TermLabels, once_per_level
 from jsdm.engine.problem import Problem, Term
 from jsdm.engine.starts import least_squares
 from jsdm.errors import JsdmError, listing
-from jsdm.families import Gaussian
 
 
 def refuse_unidentified(assembly: Assembly) -> None:
@@ -74,9 +73,7 @@ def _refuse_absorbed(problem: Problem, term: Term, labels: TermLabels) -> None:
 
 def _refuse_singular(problem: Problem, labels: tuple[TermLabels, ...]) -> None:
     """Without sigma, two levels that are one and the same in every term could not differ in their responses."""
-    bare = [
-        traits[problem.dispersion[0, traits] < 0] for family, traits in problem.families if type(family) is Gaussian
-    ]
+    bare = [traits[problem.dispersion[0, traits] < 0] for family, traits in problem.families if family.normal]
     if not sum(map(len, bare)) or np.ndim(problem.variance):
         return
     observed, message = problem.observed[np.concatenate(bare)], ""

@@ -10,7 +10,6 @@ from jsdm.design.terms import once_per_level
 from jsdm.engine.problem import Problem
 from jsdm.engine.starts import least_squares
 from jsdm.errors import JsdmError, listing
-from jsdm.families import Gaussian
 
 
 def scales(problem: Problem, names: list[str]) -> tuple[Array, Array]:
@@ -36,7 +35,7 @@ def without_sigma(problem: Problem, options: Options, names: list[str]) -> Array
     """The Gaussian traits whose sigma is removed, on request or because a term gives each cell its own variance."""
     gaussian = np.zeros(problem.traits, bool)
     for family, traits in problem.families:
-        gaussian[traits] = type(family) is Gaussian
+        gaussian[traits] = family.normal
     if not gaussian.any():
         return gaussian
     covered, replaced = np.zeros(problem.traits, bool), np.zeros(problem.traits, bool)

@@ -131,7 +131,7 @@ class Laplace(Objective):
 
     def information(self, point: Point) -> Array:
         # A dropped sigma makes the cells' derivatives too large for the analytic form to cancel them.
-        plain = not any(family.name == "gaussian" for family, _ in self.problem.families) or self._sigma_matters(point)
+        plain = not any(family.normal for family, _ in self.problem.families) or self._sigma_matters(point)
         if not (self.independent and plain):
             return super().information(point)
         hessian, coefficients = RowHessian(self.table), self.table(point.x)
@@ -156,7 +156,7 @@ class Laplace(Objective):
     def _sigma_matters(self, point: Point) -> bool:
         coefficients = self.table(point.x)
         variance = (coefficients[self.table.own.start : self.table.phi.start + 1] ** 2).sum(axis=0)
-        gaussian = np.concatenate([traits for family, traits in self.problem.families if family.name == "gaussian"])
+        gaussian = np.concatenate([traits for family, traits in self.problem.families if family.normal])
         return bool((variance > 1e-3 * self.problem.scale**2)[gaussian].all())
 
     def _solutions(self, point: Point, tolerance: float, in_table: Array | None = None) -> Iterator[Solution]:

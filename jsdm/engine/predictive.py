@@ -8,7 +8,7 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.problem import Problem, take
-from jsdm.families import Family, Gaussian
+from jsdm.families import Family
 from jsdm.families.base import Phi
 from jsdm.families.quadrature import normal_average
 
@@ -48,9 +48,10 @@ def log_density(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
     found, variance = np.empty(eta.shape), np.broadcast_to(variance, eta.shape)
     for family, traits, size, parameters in rows.by_family(phi):
         y, mean, spread = rows.y[traits], eta[traits], variance[traits]
-        if type(family) is Gaussian:
+        if family.normal:
             total = spread + parameters[0] ** 2 + rows.floor[traits, None]
-            found[traits] = -0.5 * (np.log(2 * np.pi * total) + (y - mean) ** 2 / total)
+            found[traits] = -0.5 * (np.log(2 * np.pi * total) + (family.link.forward(y) - mean) ** 2 / total)
+            found[traits] -= np.log(y) if family.link_name == "log" else 0
         elif not spread.any():
             found[traits] = family.logpdf(y, size, mean, parameters)
         else:

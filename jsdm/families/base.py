@@ -87,6 +87,8 @@ class Family(ABC):
     has_zeros: ClassVar[bool] = False
     """Whether a zero becomes certain as eta falls, so that rare traits may have no finite estimates."""
     has_trials: ClassVar[bool] = False
+    normal: ClassVar[bool] = False
+    """Whether the response is normal on the link scale, so that a term's variance for each cell can replace sigma."""
     bimodal: ClassVar[bool] = False
     """Whether a response may be explained or written off, which can give the random effects two modes."""
 

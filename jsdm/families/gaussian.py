@@ -19,6 +19,7 @@ class Gaussian(Family):
     name = "gaussian"
     links = ("identity",)
     support = "any number"
+    normal = True
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

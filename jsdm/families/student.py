@@ -16,6 +16,7 @@ class Student(Gaussian):
     """Centre eta, scale sigma and df degrees of freedom, which are optimised as ``t = 1 / sqrt(df)``."""
 
     name = "student"
+    normal = False
     bimodal = True
 
     @property

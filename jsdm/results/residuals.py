@@ -11,7 +11,7 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.engine.forecast import Forecast, at_training
 from jsdm.errors import JsdmError
-from jsdm.families import Family, Gaussian
+from jsdm.families import Family
 from jsdm.families.quadrature import normal_average
 from jsdm.parallel import engine_context
 from jsdm.results.cells import training_series
@@ -55,8 +55,10 @@ def _normal_scores(forecast: Forecast, phi: Array, rng: np.random.Generator) -> 
     mean, variance, information = forecast.posterior.without_own_cell()
     for family, traits, size, parameters in rows.by_family(phi):
         y, centre, spread = rows.y[traits], mean[traits], variance[traits]
-        if type(family) is Gaussian:
-            scores[traits] = (y - centre) / np.sqrt(spread + parameters[0] ** 2 + rows.floor[traits, None])
+        if family.normal:
+            scores[traits] = (family.link.forward(y) - centre) / np.sqrt(
+                spread + parameters[0] ** 2 + rows.floor[traits, None]
+            )
             continue
         sharpness = np.maximum(np.sqrt(np.abs(information[traits])), 1 / rows.scale[traits, None])
         place = partial(_randomised_cdf, family, y, size, parameters, rng.random(y.shape))

@@ -97,7 +97,7 @@ def residual_variance(fit: Covariances, level: Array | None = None) -> Variance:
     counted = True if level is None else once_per_level(level, problem.observed)
     normal = np.zeros(problem.traits, bool)
     for family, traits in problem.families:
-        normal[traits] = family.name in ("gaussian", "lognormal")
+        normal[traits] = family.normal
     return lambda x: np.where(counted, fit.link_residuals(x) + (fit.layout.phi(x)[:1] ** 2).sum(axis=0) * normal, 0)
 
 

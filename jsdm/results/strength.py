@@ -14,7 +14,6 @@ from jsdm.engine.problem import Problem
 from jsdm.engine.profile import off_boundaries
 from jsdm.engine.search import Search
 from jsdm.errors import JsdmError, suggestion
-from jsdm.families import Gaussian
 from jsdm.parallel import engine_context
 from jsdm.results.fitted import Fitted
 from jsdm.results.intervals import intervals
@@ -215,7 +214,7 @@ def _diagnose(strength: SourceStrength) -> Diagnostics:
     # Traits without a Gaussian sigma are judged against a variance of 1 on their own scale.
     noise, phi = fit.problem.scale**2, fit.layout.phi(fit.x)
     for family, traits in fit.problem.families:
-        if type(family) is Gaussian:
+        if family.normal:
             noise[traits] = np.where(fit.problem.dispersion[0, traits] >= 0, phi[0, traits] ** 2, noise[traits])
     noise = (
         noise[(term.design.weights != 0).argmax(axis=1)] / (term.design.features**2).mean(axis=1)[term.design.feature]

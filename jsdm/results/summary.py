@@ -5,7 +5,6 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import listing
-from jsdm.families import Gaussian
 from jsdm.results.checks.boundaries import at_limits
 from jsdm.results.fit import Fit
 from jsdm.results.parameters import family_parameters, source_parameters, strength
@@ -129,7 +128,7 @@ def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:
 def _notes(fit: Fit) -> list[str]:
     problem, training, notes = fit.problem, fit.assembly.training, []
     for family, traits in problem.families:
-        if type(family) is Gaussian and (problem.dispersion[0, traits] < 0).any():
+        if family.normal and (problem.dispersion[0, traits] < 0).any():
             asked = fit.assembly.options.dispersion is None
             notes.append(
                 "No residual sigma: " + ("dispersion=None." if asked else "a term gives each cell its own variance.")

@@ -203,3 +203,19 @@ def test_a_gaussian_a_count_and_a_binary_trait_on_a_tree():
     assert fit.converged
     assert (np.isfinite(fit.bse) & (fit.bse > 0)).all()
     assert fit.extract_Sigma(link_residual="none").R.loc["mass", "eggs"] == pytest.approx(0.6 / np.sqrt(0.52), abs=0.15)
+
+
+@pytest.mark.parametrize("right", ["dep(1|obs)", "phylo_dep(1|obs, tree=tree, rho=None)", "indep(1|obs) + (1|obs)"])
+def test_lognormal_traits_are_gaussian_logarithms_even_where_sigma_is_dropped(right):
+    data = simulated(["lognormal"] * 3, 60)
+    extra = {"tree": random_tree(data.obs, np.random.default_rng(0))} if "tree" in right else {}
+    logs = data.assign(**np.log(data[TRAITS]))
+    fit, twin = (
+        model([name] * 3, table, f"x + {right}", **extra).fit()
+        for name, table in (("lognormal", data), ("gaussian", logs))
+    )
+    assert fit.converged
+    assert fit.llf == pytest.approx(twin.llf - logs[TRAITS].sum().sum(), abs=1e-4)
+    pd.testing.assert_series_equal(fit.params, twin.params, atol=1e-3)
+    pd.testing.assert_series_equal(fit.bse, twin.bse, atol=1e-3)
+    pd.testing.assert_series_equal(fit.residuals(), twin.residuals(), atol=1e-3)

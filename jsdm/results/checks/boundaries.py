@@ -7,7 +7,6 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.design.terms import once_per_level
-from jsdm.families import Gaussian
 from jsdm.results.checks.reason import Reason, named
 from jsdm.results.fitted import Fitted
 from jsdm.results.strength import BOUNDARY
@@ -119,7 +118,7 @@ def _psi(fit: Fitted, number: int, factor: Array) -> Iterator[Reason]:
     zero = (term.block.mode.index[:, shared:] >= 0).any(axis=1) & (np.abs(factor[:, shared:]).max(axis=1) < VANISHED)
     exact = np.zeros(len(zero), bool)
     for family, traits in problem.families if labels.per_trait and len(problem.terms) == 1 else ():
-        if type(family) is Gaussian:
+        if family.normal:
             exact[traits] = problem.dispersion[0, traits] < 0
     if (zero & exact).any():
         message = (
