@@ -1,6 +1,9 @@
 site_name: jsdm
 strict: true
-exclude_docs: vignettes/data/
+exclude_docs: |
+  vignettes/data/
+  hooks.py
+hooks: [docs/hooks.py]
 
 theme:
   name: material

@@ -26,7 +26,7 @@ def run(code, **environment):
 
 
 def report(seed):
-    imports = "import jsdm", "import pandas, formulaic, scipy.optimize"
+    imports = "from jsdm import fit", "import pandas, formulaic, scipy.optimize"
     ours, theirs = map(min, zip(*([run(code)[0] for code in imports] for _ in range(7))))
     print(f"`{imports[0]}` takes {ours:.2f} s, {ours / theirs:.2f} times `{imports[1]}`.\n")
     header("A new process in a new install", "Seconds", "Loads numba", "Says it compiles")
