@@ -23,11 +23,15 @@ _EDGE = 0.003  # this close to a limit counts as on it
 
 
 class Measure(NamedTuple):
-    """A function of x with its gradient, on a scale where it lies between two limits, which may be infinite."""
+    """A function of x with its gradient, on a scale where it lies between two limits, which may be infinite.
+
+    The limits are not `attainable` if x would have to be infinite there, as for a range.
+    """
 
     value: Callable[[Array], float]
     gradient: Callable[[Array], Array]
     limits: tuple[float, float]
+    attainable: bool = True
 
 
 class Knot(NamedTuple):
@@ -87,16 +91,28 @@ class Profile:
 
     Attributes
     ----------
-    lowest
-        The least rise seen so far. It is negative if the profile has come upon a better optimum.
+    centre
+        The optimum that rises are measured from. It moves if the profile comes upon a better one.
     """
 
     def __init__(self, objective: Objective, optimum: Point, measure: Measure, control: Control) -> None:
         self.objective, self.measure = objective, measure
         self.control = replace(control, tolerance=max(control.tolerance, _TOLERANCE))
-        self.centre, self.lowest = Knot(measure.value(optimum.x), 0.0, 0.0, optimum), 0.0
-        normal = measure.gradient(off_boundaries(objective.layout, optimum.x, 0.03))
-        self.spread = float(np.sqrt(normal @ objective.metric(optimum)(normal)))
+        self._centre_on(optimum)
+
+    def interval(self, height: float) -> list[float]:
+        """Both ends; see `end`."""
+        for _ in range(3):
+            ends = [self.end(side, height) for side in (-1, 1)]
+            if self.lowest.rise > -0.01:
+                break
+            self._centre_on(finish(Search(self.objective, self.lowest.point.x, self.lowest.point), self.control).point)
+        return ends
+
+    def _centre_on(self, optimum: Point) -> None:
+        self.centre = self.lowest = Knot(self.measure.value(optimum.x), 0.0, 0.0, optimum)
+        normal = self.measure.gradient(off_boundaries(self.objective.layout, optimum.x, 0.03))
+        self.spread = float(np.sqrt(normal @ self.objective.metric(optimum)(normal)))
 
     def fit(self, target: float, stiffness: float, near: Knot) -> Knot:
         """The point of the profile at which a spring from `target` comes to rest."""
@@ -105,8 +121,9 @@ class Profile:
         point = finish(Search(tethered, start, near.point), self.control).point
         position = self.measure.value(point.x)
         rise = point.value - 0.5 * stiffness * (position - target) ** 2 - self.centre.point.value
-        self.lowest = min(self.lowest, rise)
-        return Knot(position, rise, stiffness * (target - position), point)
+        knot = Knot(position, rise, stiffness * (target - position), point)
+        self.lowest = knot if rise < self.lowest.rise else self.lowest
+        return knot
 
     def end(self, side: int, height: float) -> float:
         """Where ``sqrt(2 rise)`` reaches `height`, below (-1) or above (1) the estimate; the limit if it never does.
@@ -117,11 +134,13 @@ class Profile:
         room = side * (limit - origin)
         if not self.spread > 0:
             return origin
-        near, inner, outer, stiffness = self.centre, 0.0, np.inf, 0.0
+        near, inner, outer, stiffness, stalls = self.centre, 0.0, np.inf, 0.0, 0
         aim, rate = height * self.spread, 1 / self.spread
         for _ in range(40):
             if inner > room - _EDGE:
                 return limit
+            if not self.measure.attainable:
+                aim = min(aim, inner + 0.5 * (room - inner))
             if aim < room:
                 # The spring must be stretched to hold the fit at `aim`, but its far end must stay within the limit.
                 stiffness = max(_STIFFNESS * max(rate, height / aim) ** 2, height * rate / (room - aim))
@@ -137,6 +156,12 @@ class Profile:
             if abs(height - root) < _CLOSE and abs(aim - reached) < _CLOSE * reached:
                 return origin + side * min(aim, room)
             if root < height:
+                # A profile that has levelled off is not followed on to where rounding error would decide.
+                level = knot.rise + 3 * abs(knot.slope) * (room - reached) < height**2 / 2
+                if level and not self.measure.attainable and reached > 0.65 * room and np.isinf(outer):
+                    return limit
+                if (stalls := stalls + (reached < 1.001 * inner)) > 3:
+                    break
                 near, inner = knot, max(inner, reached)
             else:
                 near, outer = knot if root < 1.5 * height else near, min(outer, reached)

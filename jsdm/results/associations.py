@@ -25,6 +25,7 @@ class Associations(Covariances):
         alpha: float = 0.05,
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """The correlations between traits at a level, as in ``extract_Sigma().R``, with intervals.
 
@@ -36,7 +37,7 @@ class Associations(Covariances):
             Give each pair's correlation with all the other traits held constant.
         traits
             Keep only the pairs among these traits, which saves time with profiles.
-        method, alpha, nsim, seed
+        method, alpha, nsim, seed, reml
             As for `conf_int`.
 
         Returns
@@ -46,7 +47,7 @@ class Associations(Covariances):
         """
         pairs = Pairs(self, level, "total", link_residual, traits)
         quantity = pairs.partial_correlations() if partial else pairs.correlations()
-        return intervals(self, [quantity], method, alpha, nsim, seed).reset_index()
+        return intervals(self, [quantity], method, alpha, nsim, seed, reml).reset_index()
 
     def extract_covariances(
         self,
@@ -59,6 +60,7 @@ class Associations(Covariances):
         alpha: float = 0.05,
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """The entries of ``extract_Sigma().Sigma`` on and above its diagonal, with intervals.
 
@@ -68,7 +70,7 @@ class Associations(Covariances):
             As for `extract_Sigma`.
         traits
             Keep only the pairs among these traits, which saves time with profiles.
-        method, alpha, nsim, seed
+        method, alpha, nsim, seed, reml
             As for `conf_int`.
 
         Returns
@@ -77,7 +79,7 @@ class Associations(Covariances):
             A row for each pair, with `trait_1`, `trait_2`, `estimate`, `lower` and `upper`.
         """
         pairs = Pairs(self, level, part, link_residual, traits)
-        table = intervals(self, [pairs.variances(), pairs.covariances()], method, alpha, nsim, seed).reset_index()
+        table = intervals(self, [pairs.variances(), pairs.covariances()], method, alpha, nsim, seed, reml).reset_index()
         order = np.lexsort([pairs.labels.get_indexer(table[name]) for name in ("trait_2", "trait_1")])
         return table.iloc[order].reset_index(drop=True)
 
@@ -90,6 +92,7 @@ class Associations(Covariances):
         alpha: float = 0.05,
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """The share of each trait's variance at a level that the latent axes explain.
 
@@ -100,7 +103,7 @@ class Associations(Covariances):
         link_residual
             With "auto", the total includes sigma squared or the link residual if each level has one row, since the
             residual then falls at that level. With "none" it never does.
-        method, alpha, nsim, seed
+        method, alpha, nsim, seed, reml
             As for `conf_int`.
 
         Returns
@@ -108,7 +111,7 @@ class Associations(Covariances):
         pandas.DataFrame
             A row for each trait, with `trait`, `estimate`, `lower` and `upper`.
         """
-        return intervals(self, [communality(self, level, link_residual)], method, alpha, nsim, seed).reset_index()
+        return intervals(self, [communality(self, level, link_residual)], method, alpha, nsim, seed, reml).reset_index()
 
     def extract_repeatability(
         self,
@@ -118,6 +121,7 @@ class Associations(Covariances):
         alpha: float = 0.05,
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """The share of each trait's variance that lies between units, on the link scale.
 
@@ -128,7 +132,7 @@ class Associations(Covariances):
         ----------
         level
             The grouping whose levels are measured repeatedly; the unit by default.
-        method, alpha, nsim, seed
+        method, alpha, nsim, seed, reml
             As for `conf_int`.
 
         Returns
@@ -136,7 +140,7 @@ class Associations(Covariances):
         pandas.DataFrame
             A row for each trait, with `trait`, `estimate`, `lower` and `upper`.
         """
-        return intervals(self, [repeatability(self, level)], method, alpha, nsim, seed).reset_index()
+        return intervals(self, [repeatability(self, level)], method, alpha, nsim, seed, reml).reset_index()
 
     def extract_phylo_signal(
         self,
@@ -147,6 +151,7 @@ class Associations(Covariances):
         alpha: float = 0.05,
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """The share of each trait's variance between species that follows the tree.
 
@@ -158,7 +163,7 @@ class Associations(Covariances):
             A structured term; the phylogenetic one by default. For a pedigree the result is the heritability.
         link_residual
             As for `extract_communality`.
-        method, alpha, nsim, seed
+        method, alpha, nsim, seed, reml
             As for `conf_int`.
 
         Returns
@@ -166,4 +171,6 @@ class Associations(Covariances):
         pandas.DataFrame
             A row for each trait, with `trait`, `estimate`, `lower` and `upper`.
         """
-        return intervals(self, [phylo_signal(self, level, link_residual)], method, alpha, nsim, seed).reset_index()
+        return intervals(
+            self, [phylo_signal(self, level, link_residual)], method, alpha, nsim, seed, reml
+        ).reset_index()

@@ -66,7 +66,13 @@ class Inference(Fitted):
         return pd.DataFrame(joint_covariance(self, self.quantities), names, names)
 
     def conf_int(
-        self, alpha: float = 0.05, method: str = "wald", parm: Any = None, nsim: int = 500, seed: int | None = None
+        self,
+        alpha: float = 0.05,
+        method: str = "wald",
+        parm: Any = None,
+        nsim: int = 500,
+        seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """Confidence intervals for `params`.
 
@@ -82,6 +88,10 @@ class Inference(Fitted):
             The names of the parameters wanted; all by default.
         nsim, seed
             The number of bootstrap refits, and their seed, which defaults to that of the fit's `Control`.
+        reml
+            Whether intervals for all but the fixed effects come from the restricted likelihood, which allows for the
+            fixed effects having been estimated. "auto" uses it in models with a tree, pedigree, kernel, mesh or series
+            and at most 200 coefficients. False uses the fit's own likelihood. The estimates stay the fit's.
 
         Returns
         -------
@@ -96,7 +106,7 @@ class Inference(Fitted):
             if wanted.empty:
                 raise JsdmError("parm= is empty. Name some of params, or leave it out.")
             quantities = [q.pick(q.index.isin(wanted)) for q in quantities if q.index.isin(wanted).any()]
-        table = intervals(self, quantities, method, alpha, nsim, seed).drop(columns="estimate")
+        table = intervals(self, quantities, method, alpha, nsim, seed, reml).drop(columns="estimate")
         return table if parm is None else table.loc[wanted]
 
     def derive(
@@ -107,6 +117,7 @@ class Inference(Fitted):
         alpha: float = 0.05,
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> pd.DataFrame:
         """Estimate any smooth function of the parameters, with an interval.
 
@@ -116,7 +127,7 @@ class Inference(Fitted):
             Takes a series like `params`, and returns a number, or several in a dict, series or list.
         bounds
             The range of its values, such as ``(0, 1)`` for a share. Intervals stay within it.
-        method, alpha, nsim, seed
+        method, alpha, nsim, seed, reml
             As for `conf_int`.
 
         Returns
@@ -133,8 +144,8 @@ class Inference(Fitted):
         first = pd.Series(function(self.params), dtype=float)
         if not (np.isfinite(first) & first.between(*bounds)).all():
             raise JsdmError(f"The function gives {listing(first)}, but its values must be finite and within {bounds}.")
-        quantity = Quantity(first.index, value, np.arange(len(self.x)), *bounds)
-        return intervals(self, [quantity], method, alpha, nsim, seed)
+        quantity = Quantity(first.index, value, np.arange(len(self.x)), *bounds).narrowed(self.x, self.layout.typical)
+        return intervals(self, [quantity], method, alpha, nsim, seed, reml)
 
     def wald_test(self, r_matrix: Any) -> Any:
         """Test linear restrictions on the parameters.

@@ -1,7 +1,7 @@
 """Functions of the parameters, and their covariance by the delta method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,11 @@ class Quantity:
         if self.elementwise:
             return slopes**2 * covariance.diagonal()[at]
         return np.einsum("jv,jv->v", covariance[np.ix_(at, at)] @ slopes, slopes)
+
+    def narrowed(self, x: Array, typical: Array) -> "Quantity":
+        """The same values, with `depends` cut to what moves them at a point near x where nothing is zero by chance."""
+        slopes = self.slopes(x + 0.01 * typical * np.cos(1 + np.arange(len(x))), typical)
+        return self if self.elementwise else replace(self, depends=self.depends[(slopes != 0).any(axis=1)])
 
     def pick(self, chosen: Any) -> "Quantity":
         """Some of the values."""

@@ -19,6 +19,7 @@ from jsdm.results.fitted import Fitted
 from jsdm.results.intervals import intervals
 from jsdm.results.parameters import source_parameters
 from jsdm.results.parameters import strength as estimated_rho
+from jsdm.results.restricted import restricted
 
 BOUNDARY = 1e-4
 _VARIANCE_SHARE, _LOADING, _GEOMETRY, _LOCATIONS = 1e-4, 0.05, 1e-8, 64
@@ -82,7 +83,7 @@ class SourceStrength:
     status
         "estimated" or "fixed".
     kappa, range
-        For a spatial term, the inverse range and the distance at which the correlation is about 0.13; else None.
+        For a spatial term, the inverse range and the distance at which the correlation is about 0.14; else None.
     parameters
         All of the source's own parameters, by name.
     resolved_scale
@@ -129,12 +130,13 @@ class SourceStrength:
         parm: str = "rho",
         nsim: int = 500,
         seed: int | None = None,
+        reml: bool | str = "auto",
     ) -> tuple[float, float]:
         """A confidence interval for rho, which may reach 0 or 1, or for one of the source's `parameters`.
 
         Parameters
         ----------
-        alpha, method, nsim, seed
+        alpha, method, nsim, seed, reml
             As for the fit's `conf_int`.
         parm
             "rho", or another name such as "kappa" or "range".
@@ -152,29 +154,32 @@ class SourceStrength:
             raise JsdmError(f"Rho was fixed at {self.value:g}, so it has no interval. Write rho=None to estimate it.")
         else:
             quantity = estimated_rho(fit, self.term)
-        _, lower, upper = intervals(fit, [quantity], method, alpha, nsim, seed).iloc[0]
+        _, lower, upper = intervals(fit, [quantity], method, alpha, nsim, seed, reml).iloc[0]
         return lower, upper
 
-    def profile(self, rho: Any = None) -> pd.DataFrame:
+    def profile(self, rho: Any = None, reml: bool | str = "auto") -> pd.DataFrame:
         """The profile log-likelihood of rho, less any penalty.
 
         Parameters
         ----------
         rho
-            The values to try. By default they run from 0 to 1, closer together near both, and include the estimate.
+            The values to try. By default they run from 0 to 1, closer together near both, and include the peak.
+        reml
+            As for `conf_int`, whose interval this curve gives. The restricted curve peaks a little above the estimate.
 
         Returns
         -------
         pandas.DataFrame
             With `rho` and `loglik`.
         """
-        default = np.append(np.sin(np.linspace(0, np.pi / 2, 31)) ** 2, self.value)
+        peak = source_strength(restricted(self.fit, reml), self.term)
+        default = np.append(np.sin(np.linspace(0, np.pi / 2, 31)) ** 2, peak.value)
         grid = np.unique(np.asarray(default if rho is None else rho, float))
         if not ((grid >= 0) & (grid <= 1)).all():
             raise JsdmError("Each value of rho must lie between 0 and 1.")
-        fit, loglik = self.fit, np.empty(len(grid))
-        for outwards in (np.flatnonzero(grid < self.value)[::-1], np.flatnonzero(grid >= self.value)):
-            x = self._without_rho
+        fit, loglik = peak.fit, np.empty(len(grid))
+        for outwards in (np.flatnonzero(grid < peak.value)[::-1], np.flatnonzero(grid >= peak.value)):
+            x = peak._without_rho
             for i in outwards:
                 with engine_context():
                     objective = make_objective(hold_rho(fit.problem, self.term, float(grid[i])))

@@ -11,11 +11,11 @@ from scipy import special
 
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.results.fit import Fit
-from jsdm.results.intervals import bounded_ends, wald_moments
 from jsdm.results.pairs import Pairs
 from jsdm.results.prediction import check_alpha
 from jsdm.results.quantities import Quantity, joint_covariance
 from jsdm.results.shares import phylo_signal
+from jsdm.results.wald import bounded_ends, wald_moments
 from jsdm.selection.alignment import aligned_parameters
 
 if TYPE_CHECKING:
