@@ -15,7 +15,7 @@ from jsdm.results.fitted import Fitted
 from jsdm.results.prediction import check_alpha
 from jsdm.results.profiles import profile_ends
 from jsdm.results.quantities import Quantity
-from jsdm.results.restricted import restricted
+from jsdm.results.restricted import basis, check_reml, restricted
 from jsdm.results.wald import wald_ends
 
 _METHODS = ("wald", "profile", "bootstrap")
@@ -34,29 +34,28 @@ def intervals(
 ) -> pd.DataFrame:
     """The `estimate`, `lower` and `upper` of every value of some quantities."""
     check_alpha(alpha)
+    check_reml(reml)
     if method not in _METHODS:
         raise JsdmError(f"method={method!r} is not a kind of interval. {suggestion(method, _METHODS)}")
     height, notes = -special.ndtri(alpha / 2), {"method": method, "alpha": alpha}
-    # The restricted likelihood says nothing about the fixed effects, though a refit by it does estimate them.
-    free = [method == "bootstrap" or (q.depends >= fit.layout.fixed.stop).all() for q in quantities]
-    refit = restricted(fit, reml) if any(free) else fit
-    bases = [refit if is_free else fit for is_free in free]
+    # A restricted refit estimates the fixed effects too, so one bootstrap serves all quantities.
+    bases = [restricted(fit, reml) if method == "bootstrap" else basis(fit, q, reml) for q in quantities]
     if method == "wald":
-        ends = [wald_ends(basis, quantity, height) for basis, quantity in zip(bases, quantities)]
+        ends = [wald_ends(base, quantity, height) for base, quantity in zip(bases, quantities)]
     elif method == "profile":
-        found = [profile_ends(basis, quantity, height) for basis, quantity in zip(bases, quantities)]
-        ends, gains = [pair for pair, _ in found], [gain for (_, gain), basis in zip(found, bases) if basis is fit]
+        found = [profile_ends(base, quantity, height) for base, quantity in zip(bases, quantities)]
+        ends, gains = [pair for pair, _ in found], [gain for (_, gain), base in zip(found, bases) if base is fit]
         if max(gains, default=0) > 0.01:
             warn(
                 f"A profile found a log-likelihood higher than the fit's by {max(gains):.2g}, and its interval is "
                 "measured from there. Fit again with more starts, as in control=jsdm.Control(n_init=50)."
             )
     else:
-        draws = _replicates(refit, nsim, fit.control.seed if seed is None else seed)
+        draws = _replicates(bases[0], nsim, fit.control.seed if seed is None else seed)
         ends = [_percentiles(quantity, draws, alpha) for quantity in quantities]
         notes |= {"nsim": nsim, "failed": nsim - len(draws)}
     table = pd.concat(_around(quantity.value(fit.x), pair, quantity.index) for quantity, pair in zip(quantities, ends))
-    table.attrs = notes | {"reml": refit.problem.reml}
+    table.attrs = notes | {"reml": any(base.problem.reml for base in bases)}
     return table
 
 

@@ -14,6 +14,7 @@ from jsdm.engine.profile import off_boundaries
 from jsdm.errors import JsdmError, warn
 from jsdm.parallel import engine_context
 from jsdm.results.fitted import Fitted
+from jsdm.results.quantities import Quantity
 
 MOST_COEFFICIENTS = 200
 """The fixed effects form a dense block, so by default no more than this many are integrated out."""
@@ -22,10 +23,20 @@ _TOLERANCE = 1e-5  # the restricted likelihood can rise for ever, and ever more 
 _REFITS: WeakKeyDictionary[Fitted, Fitted] = WeakKeyDictionary()
 
 
-def restricted(fit: Fitted, reml: bool | str) -> Fitted:
-    """The fit that intervals for variances, rho and the like are drawn from, given the `reml` option."""
+def check_reml(reml: bool | str) -> None:
+    """Refuse what is not a value of the intervals' `reml` option."""
     if reml not in ("auto", True, False):
         raise JsdmError(f"reml={reml!r} must be 'auto', True or False.")
+
+
+def basis(fit: Fitted, quantity: Quantity, reml: bool | str = "auto") -> Fitted:
+    """The fit whose likelihood gives a quantity's interval. The restricted one says nothing of the fixed effects."""
+    return restricted(fit, reml) if (quantity.depends >= fit.layout.fixed.stop).all() else fit
+
+
+def restricted(fit: Fitted, reml: bool | str) -> Fitted:
+    """The fit that intervals for variances, rho and the like are drawn from, given the `reml` option."""
+    check_reml(reml)
     problem = fit.problem
     if reml == "auto":
         structured = any(problem.terms[i].block.source is not None for i in fit.assembly.tiers.modelled)
