@@ -14,6 +14,7 @@ from jsdm.results.fit import Fit
 from jsdm.results.pairs import Pairs
 from jsdm.results.prediction import check_alpha
 from jsdm.results.quantities import Quantity, joint_covariance
+from jsdm.results.restricted import basis
 from jsdm.results.shares import phylo_signal
 from jsdm.results.wald import bounded_ends, wald_moments
 from jsdm.selection.alignment import aligned_parameters
@@ -188,7 +189,9 @@ def _rubin(fits: Sequence[Fit], quantities: Sequence[Quantity], alpha: float) ->
     check_alpha(alpha)
     count, first = len(fits), quantities[0]
     values = np.array([quantity.value(fit.x) for fit, quantity in zip(fits, quantities)])
-    inner, within, shrunk = np.mean([wald_moments(*pair) for pair in zip(fits, quantities)], axis=0)
+    within = np.mean([wald_moments(*pair)[1] for pair in zip(fits, quantities)], axis=0)
+    # As for one fit, intervals come from the restricted likelihood where the model calls for it.
+    inner, spread, shrunk = np.mean([wald_moments(basis(f, q), q) for f, q in zip(fits, quantities)], axis=0)
     estimate, between = values.mean(axis=0), (1 + 1 / count) * values.var(axis=0, ddof=1)
     se = np.sqrt(within + between)
     low, high = (np.broadcast_to(bound, len(se)) for bound in (first.lower, first.upper))
@@ -196,7 +199,9 @@ def _rubin(fits: Sequence[Fit], quantities: Sequence[Quantity], alpha: float) ->
         share = np.nan_to_num(between / se**2)
         df = (count - 1) / share**2
         pvalue = np.where(low < 0, 2 * special.stdtr(df, -np.abs(estimate / se)), np.nan)
-    lower, upper = bounded_ends(inner, special.stdtrit(df, 1 - alpha / 2) * se, low, high, shrunk)
+    lower, upper = bounded_ends(
+        inner, special.stdtrit(df, 1 - alpha / 2) * np.sqrt(spread + between), low, high, shrunk
+    )
     ends = {"lower": np.minimum(lower, estimate), "upper": np.maximum(upper, estimate)}
     return pd.DataFrame(
         {"estimate": estimate, "se": se, "df": df, "pvalue": pvalue, **ends, "between": share}, first.index
