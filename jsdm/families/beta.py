@@ -21,7 +21,7 @@ from jsdm.families.base import (
 from jsdm.families.binomial import Binomial
 from jsdm.families.ordinal import Ordinal
 from jsdm.families.positive import TINY
-from jsdm.families.special import log_gamma, log_rising
+from jsdm.families.special import log_gamma, log_rising, log_rising_with_slope
 
 _INSIDE = 0.5  # the code of the class of all responses between 0 and 1
 
@@ -168,8 +168,8 @@ class BetaBinomial(Binomial):
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         total = inverse_square(phi[0])
-        rising = log_rising(size, total)
-        return super().constant(y, size, ())[0] - rising[0], [2 * phi[0] * total * rising[1]]
+        rising, slope = log_rising_with_slope(size, total)
+        return super().constant(y, size, ())[0] - rising, [2 * phi[0] * total * slope]
 
     def start_parameters(self, spread: Array) -> list[Any]:
         return [np.clip(0.4 * spread, 0.2, 0.7)]

@@ -11,7 +11,7 @@ from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, inverse_square, is_count, square
-from jsdm.families.special import log_rising
+from jsdm.families.special import log_rising, log_rising_with_slope
 
 _LARGEST_MEAN = 1e15  # NumPy's Poisson sampler refuses means beyond the range of integers
 
@@ -86,8 +86,8 @@ class NegativeBinomial2(Poisson):
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         shape = inverse_square(phi[0])
-        rising = log_rising(y, shape)
-        return rising[0] - special.gammaln(y + 1), [-2 * phi[0] * shape * rising[1]]
+        rising, slope = log_rising_with_slope(y, shape)
+        return rising - special.gammaln(y + 1), [-2 * phi[0] * shape * slope]
 
     def start_parameters(self, spread: Array) -> list[Any]:
         return [np.clip(1.5 * spread, 0.5, 1.0)]

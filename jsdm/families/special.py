@@ -1,13 +1,15 @@
 """The log-gamma function, and ratios of gamma functions that stay accurate as their argument grows without bound.
 
-Each function returns its value and its first three derivatives in the logarithm of its argument, on a new first axis.
+Derivatives are in the logarithm of the argument. `log_rising` and `log_gamma` stack the value and the first three.
 """
 
 import numpy as np
+from scipy import special
 
 from jsdm.arrays import Array
 
 _EXACT = 8  # factors multiplied out; Stirling's series is good to 1e-11 from there on
+_LARGE = 1e3  # from here on, one term of that series is better than a difference of log-gamma functions
 _ODD = np.arange(1.0, 10, 2)
 # Row k turns the odd powers of 1 / x into x^k times the k-th derivative of Stirling's series.
 _STIRLING = np.cumprod([[1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188], -_ODD, -_ODD - 1, -_ODD - 2], axis=0)
@@ -35,6 +37,18 @@ def log_rising(count: Array, r: Array) -> Array:
     for row, values in zip(out, head):
         row[some] = values
     return out.reshape(4, *shape)
+
+
+def log_rising_with_slope(count: Array, r: Array) -> tuple[Array, Array]:
+    """`log_rising` and its first derivative alone, which is several times quicker on short arrays."""
+    top = count + r
+    value = special.gammaln(top) - special.gammaln(r) - count * np.log(r)
+    slope = r * (special.digamma(top) - special.digamma(r)) - count
+    if (large := r > _LARGE).any():
+        growth, share = np.log1p(count / r), count / top
+        value = np.where(large, (top - 0.5) * growth - count - share / (12 * r), value)
+        slope = np.where(large, r * growth - count + share * (0.5 + (2 - share) / (12 * r)), slope)
+    return value, slope
 
 
 def log_gamma(x: Array) -> Array:

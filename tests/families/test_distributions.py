@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from jsdm.families import FAMILIES, Ordinal, get_family
-from jsdm.families.special import log_gamma, log_rising
+from jsdm.families.special import log_gamma, log_rising, log_rising_with_slope
 from tests.families.cases import CASES
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -176,6 +176,7 @@ def test_log_rising_is_its_sum(count):
     spread = share * r / (r + j)
     expected = np.sum([np.log1p(j / r), -share, spread, spread * (2 * share - 1)], axis=1)
     assert log_rising(np.full(50, float(count)), r) == pytest.approx(expected, rel=1e-8, abs=1e-8)
+    assert np.array(log_rising_with_slope(count, r)) == pytest.approx(expected[:2], rel=1e-10, abs=1e-10)
 
 
 def test_link_residuals_follow_their_formulas():
