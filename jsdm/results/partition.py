@@ -12,8 +12,8 @@ from jsdm.results.gradient import gradient_table
 from jsdm.results.intervals import intervals
 from jsdm.results.newrows import hidden_terms, table_of
 from jsdm.results.pairs import Pairs
-from jsdm.results.prediction import check_alpha, with_columns
-from jsdm.results.richness import richness, site_table
+from jsdm.results.prediction import check_alpha
+from jsdm.results.richness import richness
 from jsdm.results.shares import counts_residual, residual_variance, term_variance
 from jsdm.results.sigma import Covariances
 
@@ -158,6 +158,5 @@ class Partition(Covariances):
                 raise JsdmError("along= makes its own newdata. Pass one or the other.")
             newdata = self.gradient(along)
             hidden |= {i for i, term in enumerate(self.problem.terms) if not term.on_traits}
-        sites = site_table(self, table_of(self, newdata))
         with engine_context():
-            return with_columns(sites, richness(self, sites, hidden, traits, bool(se_fit), alpha))
+            return richness(self, table_of(self, newdata), hidden, traits, bool(se_fit), alpha)

@@ -14,41 +14,51 @@ from jsdm.engine.propagation import sum_parameter_variance
 from jsdm.errors import JsdmError
 from jsdm.inputs.labels import match_labels
 from jsdm.results.newrows import pieces
-from jsdm.results.prediction import Prediction
+from jsdm.results.prediction import Prediction, with_columns
 
 _STEP = 1e-3
 
 
-def site_table(fit: Prediction, frame: pd.DataFrame) -> pd.DataFrame:
-    """A table with a row for each site: long data give the first row of each, without its trait and response."""
-    assembly = fit.assembly
-    grid = assembly.training.sheet.grid
-    if is_wide(assembly, frame) or grid.trait_name is None:
-        return frame
-    nodes = [*assembly.training.responses.values()]
-    own = {grid.trait_name, *grid.by_trait, *(part.text for node in nodes for part in node.walk())}
-    sites = frame[[name for name in frame.columns if name not in own]]
-    return sites.drop_duplicates([name for name in sites.columns if name in grid.by_row] or None)
-
-
 def richness(
-    fit: Prediction, sites: pd.DataFrame, hidden: frozenset[int], traits: Any, se_fit: bool, alpha: float
-) -> dict[str, Array]:
-    """The columns `est` and, if wanted, `se`, `lower` and `upper`, for a `site_table`."""
-    counted, certain = _counted(fit, traits)
-    out, done = np.full((1 + se_fit, len(sites)), np.nan), 0
-    for piece in pieces(fit, sites, hidden):
-        found = [_expected(fit, forecast, counted, se_fit) for forecast in piece.forecasts]
+    fit: Prediction, frame: pd.DataFrame, hidden: frozenset[int], traits: Any, se_fit: bool, alpha: float
+) -> pd.DataFrame:
+    """The sites of a table with `est` and, if wanted, `se`, `lower` and `upper`."""
+    (counted, certain), (sites, site) = _counted(fit, traits), _sites(fit, frame)
+    # Long data hold each cell's number of trials in a row of its own, so all of a site's rows are read together.
+    by_cell = len(sites) < len(frame) and bool(np.ndim(fit.problem.size))
+    found = []
+    for piece in pieces(fit, frame if by_cell else sites, hidden, whole=by_cell):
+        parts = [_expected(fit, forecast, counted, se_fit) for forecast in piece.forecasts]
         row = piece.placement.row.ravel()
-        out[:, done : (done := done + len(row))] = np.hstack([*found, np.full((len(out), 1), np.nan)])[:, row]
+        if by_cell:
+            row = pd.Series(row).groupby(site).max().to_numpy()
+        found.append(np.hstack([*parts, np.full((1 + se_fit, 1), np.nan)])[:, row])
+    estimate, *errors = np.hstack(found)
     if not se_fit:
-        return {"est": out[0] + certain}
+        return with_columns(sites, {"est": estimate + certain})
     # On the logit scale of the share of species present, the interval stays between none and all of them.
-    most = counted.sum()
-    share = np.clip(out[0] / most, 1e-12, 1 - 1e-12)
-    half = special.ndtri(1 - alpha / 2) * out[1] / most / (share * (1 - share))
+    most, se = counted.sum(), errors[0]
+    share = np.clip(estimate / most, 1e-12, 1 - 1e-12)
+    half = special.ndtri(1 - alpha / 2) * se / most / (share * (1 - share))
     lower, upper = (certain + most * special.expit(special.logit(share) + side * half) for side in (-1, 1))
-    return {"est": out[0] + certain, "se": out[1], "lower": lower, "upper": upper}
+    return with_columns(sites, {"est": estimate + certain, "se": se, "lower": lower, "upper": upper})
+
+
+def _sites(fit: Prediction, frame: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    """A row for each site, and each row's site. Long data give a site's first row, without its trait and response."""
+    training = fit.assembly.training
+    grid = training.sheet.grid
+    if is_wide(fit.assembly, frame) or grid.trait_name is None:
+        return frame, np.arange(len(frame))
+    own = {
+        grid.trait_name,
+        *grid.by_trait,
+        *(part.text for node in training.responses.values() for part in node.walk()),
+    }
+    sites = frame[[name for name in frame.columns if name not in own]]
+    keys = [name for name in sites.columns if name in grid.by_row] or list(sites.columns) or np.zeros(len(sites))
+    site = sites.groupby(keys, sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    return sites.iloc[np.unique(site, return_index=True)[1]], site
 
 
 def _counted(fit: Prediction, traits: Any) -> tuple[Array, int]:

@@ -162,6 +162,16 @@ def test_richness_counts_constant_species_and_reads_long_data(data):
     assert fit.predict_richness().est.to_numpy() == pytest.approx(expected)
 
 
+def test_richness_uses_each_cells_number_of_trials():
+    long = (
+        to_long(wide_data("poisson")).assign(failures=lambda table: 3 + table.index % 5).sample(frac=1, random_state=0)
+    )
+    fit = jsdm.fit("cbind(value, failures) ~ 0 + trait + x + (1|obs)", long, family="binomial")
+    expected = (1 - (1 - fit.fittedvalues) ** (long.value + long.failures)).groupby(long.obs).sum()
+    found = fit.predict_richness()
+    assert found.est.to_numpy() == pytest.approx(expected[found.obs])
+
+
 def test_ordination_scores_have_the_errors_of_factor_analysis():
     traits = list("abcdef")
     data = wide_data(species=20, traits=traits)

@@ -166,3 +166,24 @@ def test_an_unseen_fixed_level_or_absent_covariate_is_named():
         fit.predict({"x": [0.0], "year": [9]})
     with pytest.raises(jsdm.JsdmError, match="lacks the columns 'x'"):
         fit.predict({"year": [1]})
+
+
+def test_a_spline_is_extrapolated_as_in_r():
+    """The values are R's, from predict(lm(sin(x) ~ splines::bs(x, df=5)))."""
+    x = np.arange(1.0, 11)
+    fit = jsdm.fit("y ~ bs(x, df=5)", {"x": x, "y": np.sin(x)})
+    with pytest.warns(jsdm.JsdmWarning, match="extrapolated"):
+        assert fit.predict({"x": [-1, 5, 12]}).est.tolist() == pytest.approx([-7.894545968, -0.846336335, -5.664053777])
+
+
+@pytest.mark.parametrize("family", ["poisson", "zi_nbinom2", "tweedie", "student"])
+def test_the_predictive_density_matches_a_fine_grid_for_zeros_and_large_counts(family):
+    data = {"y": [0, 0, 1, 2, 5, 30, 400]}
+    problem = jsdm.Model.from_formula("y ~ 1", data, family=family).assembly.problem
+    phi, z = np.full((2, 1), 0.7), np.linspace(-9, 9, 9001)[:, None]
+    ((kind, _, size, parameters),) = problem.by_family(phi)
+    expected = special.logsumexp(
+        kind.logpdf(np.tile(problem.y, (len(z), 1)), size, 1 + 2 * z, parameters) - z**2 / 2, 0
+    )
+    found = predictive.log_density(problem, phi, np.ones((1, 7)), 4.0)
+    assert found[0] == pytest.approx(expected + np.log(0.002 / np.sqrt(2 * np.pi)), abs=1e-5)
