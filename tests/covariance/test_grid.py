@@ -40,8 +40,8 @@ def check_gradient(objective, x, tolerance):
     with np.errstate(all="ignore"):
         value, gradient, state = objective.loglik(x, None, 1e-7)
         for direction in np.array(directions) * objective.layout.typical:
-            high, low = (objective.loglik(x + step * direction, state, 1e-7)[0] for step in (3e-4, -3e-4))
-            assert gradient @ direction == pytest.approx((high - low) / 6e-4, rel=1e-4, abs=tolerance)
+            high, low = (objective.loglik(x + step * direction, state, 1e-7)[0] for step in (1e-4, -1e-4))
+            assert gradient @ direction == pytest.approx((high - low) / 2e-4, rel=1e-4, abs=tolerance)
     return value
 
 
