@@ -58,6 +58,16 @@ def test_a_saddle_point_is_bad():
     assert stuck.check().status == "bad"
 
 
+def test_a_saddle_with_nothing_to_gain_is_not_a_fault():
+    # The variance exceeds the mean by 0.02, so the Poisson limit is within 0.0001 of the maximum.
+    y = np.repeat([90, 109, 110, 111], [50, 1, 48, 1])
+    fit = jsdm.fit("y ~ 1", {"y": y}, family="nbinom2")
+    x = np.array([np.log(100), 1e-9])
+    limit = jsdm.Fit(fit.assembly, replace(fit.estimate, x=x, gradient=0 * x), fit.control)
+    assert limit.covariance.curvature.min() < -0.5
+    assert limit.check().status == "good"
+
+
 def test_an_optimum_that_one_start_found_is_doubted():
     fit = jsdm.fit(ALL + "latent(1|site)", survey("gaussian"))
     lonely = jsdm.Fit(fit.assembly, replace(fit.estimate, start_values=(4.0, 0.0, 4.0)), fit.control)

@@ -12,7 +12,7 @@ from jsdm.results.parameters import family_parameters
 
 _RISE = 1e-3  # in the log-likelihood: a step of about a twentieth of a standard error
 _SAME = 0.5
-_SADDLE = -0.01
+_SADDLE, _STEPS = -0.01, (0.1, -0.1, 0.5, -0.5, 0.02, -0.02)
 _LARGE_SD, _WIDE = 10.0, 2.0
 
 
@@ -70,6 +70,8 @@ def information(fit: Fitted) -> Iterator[Reason]:
     if not np.isfinite(covariance.matrix.diagonal()).all():
         yield Reason("bad", "information", "The standard errors are not finite. Simplify the model.")
     saddle = covariance.curvature < _SADDLE
+    if not any(_leads_higher(fit, direction) for direction in covariance.flat[saddle]):
+        saddle[:] = False
     if moved := _moved(fit, covariance.flat[saddle], off_zero=True):
         message = (
             f"The fit is at a saddle point, not a maximum, in {named(moved)}. "
@@ -110,6 +112,13 @@ def starts(fit: Fitted) -> Iterator[Reason]:
             f"Only 1 of {len(gaps)} starts reached this optimum, so a better one may exist. Refit with "
             f"control=jsdm.Control(n_init={max(50, 3 * len(gaps))}) and see whether the log-likelihood rises.",
         )
+
+
+def _leads_higher(fit: Fitted, direction: Array) -> bool:
+    """Whether the likelihood rises appreciably along a direction; next to a boundary it may curve up by a hair."""
+    objective, point = fit.optimum
+    step = direction / np.abs(direction).max() * fit.layout.typical
+    return any(objective.evaluate(fit.x + size * step).value < point.value - _RISE for size in _STEPS)
 
 
 def _reaches_neighbours(fit: Fitted, name: str) -> bool:
