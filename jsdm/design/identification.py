@@ -11,6 +11,7 @@ from jsdm.design.confounding import RESIDUAL, Part, confounded
 from jsdm.design.terms import TermLabels, once_per_level
 from jsdm.engine.problem import Problem, Term
 from jsdm.engine.starts import least_squares
+from jsdm.design.weighting import refuse_weights
 from jsdm.errors import JsdmError, listing
 
 
@@ -24,6 +25,7 @@ def refuse_unidentified(assembly: Assembly) -> None:
         if not term.on_traits:
             _refuse_absorbed(problem, term, described)
     _refuse_singular(problem, labels)
+    refuse_weights(assembly)
     if not _plainly_identified(problem, related) and (parts := confounded(problem)):
         raise JsdmError(_explain(assembly, parts, related))
 

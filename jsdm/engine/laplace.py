@@ -21,6 +21,7 @@ from jsdm.engine.hessian import RowHessian
 from jsdm.engine.mode import Mode, find_mode
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.table import Table
+from jsdm.errors import JsdmError
 from jsdm.linalg.dense import ridged
 from jsdm.parallel import in_threads, wide_blas
 
@@ -168,7 +169,8 @@ class Laplace(Objective):
                 continue
             near = state.mode if isinstance(state, Solution) else state
             mode = find_mode(Effects(chunk, point.x, coefficients), near, tolerance)
-            assert mode is not None, "the mode was found at this very point"
+            if mode is None:
+                raise JsdmError("The random effects have no clear mode at this fit. Use fewer axes or another family.")
             yield accumulate(mode, 0 * coefficients if in_table is None else in_table, 0 * point.x)[1]
 
     def _affords_dense_curvature(self) -> bool:

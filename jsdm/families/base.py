@@ -62,6 +62,8 @@ class Parameter:
         The range of `value`, which intervals respect.
     cumulative
         Whether users see `value` added to what they see of the family's previous parameter, as for ordered cutpoints.
+    scatter
+        Whether it sets the scatter of a continuous response, whose density has no bound as the scatter vanishes.
     """
 
     name: str
@@ -72,6 +74,7 @@ class Parameter:
     has_units: bool = False
     bounds: tuple[float, float] = (0.0, np.inf)
     cumulative: bool = False
+    scatter: bool = False
 
 
 @dataclass(frozen=True)
@@ -198,4 +201,4 @@ def concentration(t: Array) -> Array:
     return 1 / (t * t + 1e-6)
 
 
-CONCENTRATION = Parameter("phi", concentration, limit="the limit of no scatter")
+CONCENTRATION = Parameter("phi", concentration, limit="the limit of no scatter", scatter=True)

@@ -23,7 +23,7 @@ class Gaussian(Family):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("sigma", np.abs, shared=True, limit="zero", has_units=True),)
+        return (Parameter("sigma", np.abs, shared=True, limit="zero", has_units=True, scatter=True),)
 
     @property
     def overdispersed(self) -> bool:

@@ -24,7 +24,7 @@ class Lognormal(Gaussian):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("sigma", np.abs, limit="zero", has_units=True),)
+        return (Parameter("sigma", np.abs, limit="zero", has_units=True, scatter=True),)
 
     @property
     def overdispersed(self) -> bool:

@@ -22,7 +22,7 @@ class Student(Gaussian):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         freedom = Parameter("df", inverse_square, shared=True, dispersion=False, limit="the Gaussian limit")
-        return Parameter("sigma", np.abs, limit="zero", has_units=True), freedom
+        return Parameter("sigma", np.abs, limit="zero", has_units=True, scatter=True), freedom
 
     @property
     def overdispersed(self) -> bool:

@@ -36,7 +36,7 @@ class Tweedie(Family):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         power = Parameter("power", _power, shared=True, dispersion=False, limit="the gamma limit", bounds=(1.0, 2.0))
-        return Parameter("phi", np.exp), power
+        return Parameter("phi", np.exp, scatter=True), power
 
     def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         return [replace(self, typical=y.mean(axis=1, where=observed))] * len(y)
