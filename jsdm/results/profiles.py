@@ -61,6 +61,9 @@ def _one_interval(fit: Fitted, quantity: Quantity, height: float, number: int) -
         (0, np.pi / 2) if scale.bounds else (-np.inf, np.inf),
         attainable=not np.isin(depends, sources).all(),
     )
-    profile = Profile(*fit.optimum, measure, fit.control)
+    # The fit's own point has a history that a worker's lacks, and the last digits would show it.
+    objective = fit.optimum[0]
+    optimum = objective.evaluate(fit.x)
+    profile = Profile(objective, optimum, measure, fit.control)
     ends = [scale.backward(end) for end in profile.interval(height)]
-    return [*(ends[::-1] if ends[0] > ends[1] else ends), fit.optimum[1].value - profile.centre.point.value]
+    return [*(ends[::-1] if ends[0] > ends[1] else ends), optimum.value - profile.centre.point.value]

@@ -60,15 +60,17 @@ def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Qua
     if counts_residual(link_residual) and not term.on_traits:
         total.append(residual_variance(fit, term.level))
     own = aligned(number)
-    return _share(fit, index, [lambda x: term.block.strength(x[at]) * own(x)], total)
+    return _share(fit, index, [lambda x: term.block.strength(x[at]) * own(x)], total, term.block.rho or 1.0)
 
 
-def _share(fit: Covariances, index: pd.Index, part: Sequence[Variance], whole: Sequence[Variance]) -> Quantity:
+def _share(
+    fit: Covariances, index: pd.Index, part: Sequence[Variance], whole: Sequence[Variance], most: float = 1.0
+) -> Quantity:
     def value(x: Array) -> Array:
         top, bottom = (sum((variance(x) for variance in some), np.zeros(len(index))) for some in (part, whole))
-        return np.minimum(top / (bottom + 1e-300), 1)
+        return np.minimum(top / (bottom + 1e-300), most)
 
-    return Quantity(index.rename("trait"), value, np.arange(fit.layout.fixed.stop, len(fit.x)), 0.0, 1.0)
+    return Quantity(index.rename("trait"), value, np.arange(fit.layout.fixed.stop, len(fit.x)), 0.0, most)
 
 
 def term_variance(fit: Covariances, number: int, by_trait: bool = True, with_psi: bool = True) -> Variance:

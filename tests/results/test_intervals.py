@@ -122,6 +122,18 @@ def test_profiles_of_a_mean_a_variance_and_a_correlation_match_closed_forms(norm
     assert found.tolist() == pytest.approx([mean - half, mean + half], abs=5e-4)
 
 
+def test_profiles_agree_with_lme4_and_glmmtmb():
+    data = jsdm.datasets.phylo_traits().wide
+    # lme4 2.0.6: confint(lmer(t1 ~ t2 + (1 | species), REML=FALSE)), which gives the term's sd
+    expected = [[0.03525189, 0.2935572], [0.16100573, 0.4082643], np.square([0.35311833, 0.5980642])]
+    found = jsdm.fit("t1 ~ t2 + (1 | species)", data).conf_int(method="profile").to_numpy()
+    assert found == pytest.approx(np.array([*expected, [0.53649488, 0.6702904]]), abs=2e-4)
+    # glmmTMB 1.1.14: confint(glmmTMB(n ~ t2 + (1 | species), family=poisson), method="uniroot"), with its log sd
+    expected = [[0.2266837, 0.5133352], [0.1975371, 0.4971353], np.exp([-1.3027997, -0.6178114]) ** 2]
+    fit = jsdm.fit("n ~ t2 + (1 | species)", data.assign(n=np.exp(data.t1).round()), family="poisson")
+    assert fit.conf_int(method="profile").to_numpy() == pytest.approx(np.array(expected), abs=2e-4)
+
+
 def test_bootstrap_recovers_the_sampling_distribution_of_a_variance(normal):
     fit, values = normal
     table = fit.extract_covariances(method="bootstrap", nsim=400, alpha=0.2)

@@ -13,12 +13,12 @@ def fit_case(case, **options):
     return jsdm.fit(case.formula, case.data, control=jsdm.Control(progress=False), **case.options, **options)
 
 
-def sources(case, others=True):
-    """Rho and kappa by the default interval; with `others`, by Wald's and by the unrestricted profile too."""
+def sources(case, plain=False):
+    """Rho and kappa by the default profile and by Wald's interval; with `plain`, by the unrestricted profile too."""
     fit = fit_case(case)
-    strength, methods = fit.source_strength(), {"default": {}}
-    if others:
-        methods |= {"Wald": {"method": "wald"}, "reml=False": {"reml": False}}
+    strength, methods = fit.source_strength(), {"default": {}, "Wald": {"method": "wald"}}
+    if plain:
+        methods["reml=False"] = {"reml": False}
     for name, truth in case.truth.items():
         estimate = strength.value if name == "rho" else strength.parameters[name]
         for method, options in methods.items():
@@ -64,13 +64,13 @@ def few_traits(traits):
 
 
 SETTINGS = {
-    "tree, rho 0.3": (partial(designs.phylogeny, rho=0.3), sources),
-    "tree, rho 0.7": (partial(designs.phylogeny, rho=0.7), sources),
+    "tree, rho 0.3": (partial(designs.phylogeny, rho=0.3), partial(sources, plain=True)),
+    "tree, rho 0.7": (partial(designs.phylogeny, rho=0.7), partial(sources, plain=True)),
     "Gaussian community": (partial(designs.community, family="gaussian"), communities),
     "negative binomial community": (partial(designs.community, family="nbinom2"), communities),
     "binary community": (partial(designs.community, family="binomial"), communities),
     "tree, Poisson, rho 0.6": (partial(designs.phylogeny, rho=0.6, family="poisson"), sources),
     **{f"{traits} binary traits": (few_traits(traits), integrations) for traits in (4, 8, 12, 20)},
     "40 locations": (partial(designs.space, rho=0.6, locations=40), sources),
-    "400 locations": (partial(designs.space, rho=0.6, locations=400), partial(sources, others=False)),
+    "400 locations": (partial(designs.space, rho=0.6, locations=400), sources),
 }
