@@ -22,10 +22,11 @@ from jsdm.linalg.dense import Cholesky
 class Structure:
     """All that stays the same, whatever x, for a set of rows that no effect joins to any other."""
 
-    def __init__(self, problem: Problem, table: Table, reused: bool = True) -> None:
+    def __init__(self, problem: Problem, table: Table, reused: bool = True, nodes: Nodes | None = None) -> None:
         self.problem, self.table, self.cells = problem, table, make_cells(problem)
         self.features = table.features(problem)
-        self.nodes = Nodes(problem, table, reused) if any(c.tier == "node" for c in table.components) else None
+        joined = any(c.tier == "node" for c in table.components)
+        self.nodes = nodes or (Nodes(problem, table, reused) if joined else None)
         border = Border(problem, table.layout)
         self.border = border if len(border.features) else None
         self.independent = self.nodes is None and self.border is None

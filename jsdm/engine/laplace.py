@@ -19,6 +19,7 @@ from jsdm.engine.cells import Higher
 from jsdm.engine.effects import Effects, Factored, Moments, Structure, trait_blocks
 from jsdm.engine.hessian import RowHessian
 from jsdm.engine.mode import Mode, find_mode
+from jsdm.engine.nodes import Nodes
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.table import Table
 from jsdm.errors import JsdmError
@@ -42,13 +43,13 @@ class Solution(NamedTuple):
 class Laplace(Objective):
     """The likelihood, summed over chunks of rows when rows are independent."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, nodes: Nodes | None = None) -> None:
         super().__init__(table)
         problem = self.problem
         self.independent = not problem.reml and is_independent(table)
         count = -(-problem.y.size // max(_CHUNK_CELLS, 100 * problem.traits)) if self.independent else 1
         edges = np.linspace(0, problem.rows, count + 1).astype(int)
-        self.chunks = [Structure(problem.take(slice(a, b)), table) for a, b in pairwise(edges)]
+        self.chunks = [Structure(problem.take(slice(a, b)), table, nodes=nodes) for a, b in pairwise(edges)]
         self.keeps = count == 1 or problem.y.size <= _KEPT_CELLS
         self.dense = self._affords_dense_curvature()
 
@@ -153,6 +154,9 @@ class Laplace(Objective):
         spread = fixed.matrix()
         factors = (solution.mode.factored for solution in self._solutions(point, 1e-2))
         return spread.T @ sum(f.information(f.structure.problem.fixed.features) for f in factors) @ spread
+
+    def _rebuilt(self, table: Table) -> Objective:
+        return type(self)(table, self.chunks[0].nodes)
 
     def _sigma_matters(self, point: Point) -> bool:
         coefficients = self.table(point.x)

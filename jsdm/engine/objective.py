@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -39,6 +41,18 @@ class Objective(ABC):
     @abstractmethod
     def curvature(self, point: Point) -> Array | sp.csr_array:
         """A cheap positive semi-definite stand-in for the information."""
+
+    def with_responses(self, y: Array) -> "Objective":
+        """The objective for other responses in the same cells, sharing all that does not depend on them."""
+        table, layout = copy(self.table), copy(self.layout)
+        table.layout, layout.problem = (
+            layout,
+            replace(self.problem, y=np.where(self.problem.observed, y, self.problem.y)),
+        )
+        return self._rebuilt(table)
+
+    def _rebuilt(self, table: Table) -> "Objective":
+        return type(self)(table)
 
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         """The objective at x; infinite where the likelihood cannot be computed."""

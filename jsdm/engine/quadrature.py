@@ -18,6 +18,7 @@ from jsdm.engine.inflation import make_cells
 from jsdm.engine.laplace import Laplace, Solution, accumulate
 from jsdm.engine.layout import Layout
 from jsdm.engine.mode import Mode
+from jsdm.engine.nodes import Nodes
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.problem import Problem
 from jsdm.engine.table import Table
@@ -55,8 +56,8 @@ def accurate_loglik(problem: Problem, x: Array) -> float | None:
 class Quadrature(Laplace):
     """The likelihood of a problem with a `quadrature_rank`. Modes and the preconditioner are Laplace's."""
 
-    def __init__(self, table: Table) -> None:
-        super().__init__(table)
+    def __init__(self, table: Table, nodes: Nodes | None = None) -> None:
+        super().__init__(table, nodes)
         self.units = {chunk: _Units(chunk, self.problem.nodes) for chunk in self.chunks}
 
     def add_chunk(self, mode: Mode, in_table: Array, in_x: Array) -> tuple[float, Solution]:

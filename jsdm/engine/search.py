@@ -1,5 +1,7 @@
 """Limited-memory BFGS on top of an objective's own preconditioner."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from jsdm.arrays import Array
@@ -63,6 +65,14 @@ class Search:
             self._remember(trial.x - self.point.x, trial.gradient - self.point.gradient)
             fall, self.point, self._accuracy = self.point.value - trial.value, trial, needed
         return self
+
+    def borrow(self, metric: Callable[[Array], Array]) -> None:
+        """Take the first few steps with the preconditioner of a similar problem."""
+        self._metric, self._refresh_at, self._travelled = metric, 3, 0.0
+
+    def ahead(self) -> Array:
+        """Where the next step would lead. After a run that converged, it is nearer the optimum at no cost."""
+        return self.point.x - self._solve(self.point.gradient)
 
     def _polish(self, accuracy: float) -> None:
         """Evaluate the current point again, with the mode found more exactly."""
