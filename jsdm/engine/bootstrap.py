@@ -6,17 +6,15 @@ from functools import partial
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.estimate import Control, estimate, make_objective, ran_away
-from jsdm.engine.layout import Layout
+from jsdm.engine.estimate import Control, finish, make_objective, ran_away
 from jsdm.engine.problem import Problem
 from jsdm.engine.profile import off_boundaries
+from jsdm.engine.search import Search
 from jsdm.engine.simulation import draw_predictors, draw_responses
-from jsdm.engine.table import Table
-from jsdm.errors import JsdmError
 from jsdm.parallel import run_many
 
 _BATCH = 20  # replicates that share a seed and a job, however many workers there are
-_TOLERANCE = 1e-3  # leaves a refit within 0.05 standard errors of its optimum, far inside a percentile's own error
+_TOLERANCE = 0.01  # with the step ahead, a refit ends about 0.05 standard errors off: inside a percentile's own error
 
 
 def bootstrap(problem: Problem, x: Array, control: Control, count: int, seed: int) -> Array:
@@ -28,19 +26,17 @@ def bootstrap(problem: Problem, x: Array, control: Control, count: int, seed: in
 
 
 def _refit_batch(problem: Problem, x: Array, control: Control, job: tuple[np.random.SeedSequence, int]) -> Array:
-    rng, table = np.random.default_rng(job[0]), Table(Layout(problem))
-    start, phi = off_boundaries(table.layout, x, 0.2), table.layout.phi(x)
+    rng, model = np.random.default_rng(job[0]), make_objective(problem)
+    start, phi = off_boundaries(model.layout, x, 0.2), model.layout.phi(x)
+    # Only a Gaussian model's information is much the same whatever the responses.
+    metric = model.metric(model.evaluate(start)) if problem.gaussian else None
     found = []
-    for eta in draw_predictors(problem, table, x, rng, job[1]):
+    for eta in draw_predictors(problem, model.table, x, rng, job[1]):
         for y in draw_responses(problem, eta, phi, rng):
-            found.append(_refit(replace(problem, y=np.where(problem.observed, y, problem.y)), start, control))
+            search = Search(model.with_responses(y), start)
+            if metric is not None:
+                search.borrow(metric)
+            search = finish(search, control)
+            converged = search.remaining < control.tolerance and not ran_away(model, search.point.x)
+            found.append(search.ahead() if converged else np.nan * x)
     return np.array(found)
-
-
-def _refit(problem: Problem, start: Array, control: Control) -> Array:
-    objective = make_objective(problem)
-    try:
-        found = estimate(objective, control, start)[0]
-    except JsdmError:
-        return np.nan * start
-    return found.x if found.remaining < control.tolerance and not ran_away(objective, found.x) else np.nan * start

@@ -143,18 +143,28 @@ def test_bootstrap_recovers_the_sampling_distribution_of_a_variance(normal):
 
 
 def test_failed_refits_are_counted_and_reported(normal, monkeypatch):
-    calls, estimate = iter(range(20)), bootstrap.estimate
+    calls, finish = iter(range(20)), bootstrap.finish
 
-    def every_fourth_fails(*arguments):
-        if next(calls) % 4 == 0:
-            raise jsdm.JsdmError("The likelihood is not finite.")
-        return estimate(*arguments)
+    def every_fourth_fails(search, control):
+        return finish(search, control) if next(calls) % 4 else search.run(control.tolerance, 1)
 
-    monkeypatch.setattr(bootstrap, "estimate", every_fourth_fails)
+    monkeypatch.setattr(bootstrap, "finish", every_fourth_fails)
     with pytest.warns(jsdm.JsdmWarning, match="5 of 20 bootstrap refits failed"):
         table = normal[0].conf_int(method="bootstrap", nsim=20)
     assert table.attrs["failed"] == 5
     assert np.isfinite(table.to_numpy()).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "term"),
+    [("gaussian", "dep(1 | species)"), ("poisson", "latent(1 | species)"), ("binomial", "(1 | species)")],
+)
+def test_a_refit_sees_only_its_new_responses(family, term):
+    first, second = (wide_data(family, seed=seed) for seed in (0, 1))
+    second = first.assign(**second[["a", "b", "c"]])
+    fits = [jsdm.fit(f"traits(a, b, c) ~ x + {term}", data, family=family) for data in (first, second)]
+    reused = fits[0].optimum[0].with_responses(fits[1].problem.y)
+    assert reused.evaluate(fits[1].x).value == pytest.approx(fits[1].estimate.value, abs=1e-4)
 
 
 def test_workers_change_no_number():
