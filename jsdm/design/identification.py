@@ -9,9 +9,9 @@ from jsdm.covariance.groups import has_relationships
 from jsdm.design.assembly import Assembly
 from jsdm.design.confounding import RESIDUAL, Part, confounded
 from jsdm.design.terms import TermLabels, once_per_level
+from jsdm.design.weighting import refuse_weights
 from jsdm.engine.problem import Problem, Term
 from jsdm.engine.starts import least_squares
-from jsdm.design.weighting import refuse_weights
 from jsdm.errors import JsdmError, listing
 
 

@@ -41,7 +41,7 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
     first, most = _number_of_starts(objective, control)
     leaders: list[Search] = []
     values: list[float] = []
-    while len(values) < first or (len(values) < most and _disagree(values)):
+    while len(values) < first or (len(values) < most and _disagree(values)) or _all_failed(values):
         x = starts.random(len(values)) if values else starts.first
         rival = leaders[0].point.value + _SAME if leaders and not standing(leaders[0])[0] else np.inf
         search, limit = Search(screening, x), min(60, control.max_iterations)
@@ -97,6 +97,11 @@ def _disagree(values: list[float]) -> bool:
     found = 1 + int((np.diff(gaps) > _SAME + 0.05 * gaps[:-1]).sum())
     settled = len(values) >= 2 * _FIRST_ROUND and (gaps < _SAME).mean() >= 0.4
     return 10 * found * (found + 1) > len(values) * (len(values) - 1) and not settled
+
+
+def _all_failed(values: list[float]) -> bool:
+    """Whether the likelihood could be computed at no start so far, and another is worth a try."""
+    return len(values) < _FIRST_ROUND and not np.isfinite(values).any()
 
 
 def _number_of_starts(objective: Objective, control: Control) -> tuple[int, int]:
