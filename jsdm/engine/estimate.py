@@ -59,9 +59,10 @@ def estimate(objective: Objective, control: Control, start: Array | None = None)
             candidates, values = [Search(objective, start)], [0.0]
         elif objective.problem.nodes:
             candidates, values = screen(Laplace(objective.table), control)
-            interior = [s.point.x for s in candidates if not ran_away(objective, s.point.x)]
-            first = Starts(objective.layout, objective.problem, control.seed).first
-            candidates = [Search(objective, x) for x in interior or [first]]
+            # Where the approximation has led a search astray, quadrature may not even be finite.
+            candidates = [Search(objective, s.point.x) for s in candidates if not ran_away(objective, s.point.x)]
+            if all(search.stalled for search in candidates):
+                candidates = [Search(objective, Starts(objective.layout, objective.problem, control.seed).first)]
         else:
             candidates, values = screen(objective, control)
         best = min((finish(search, control) for search in candidates), key=standing)
