@@ -129,6 +129,7 @@ class Profile:
         """Where ``sqrt(2 rise)`` reaches `height`, below (-1) or above (1) the estimate; the limit if it never does.
 
         That root is nearly linear in the distance from the estimate, so Newton's method on it needs two or three fits.
+        The result is NaN if the fits fail, or stop advancing with no limit in sight.
         """
         origin, limit = self.centre.position, self.measure.limits[side > 0]
         room = side * (limit - origin)
@@ -161,7 +162,7 @@ class Profile:
                 if level and not self.measure.attainable and reached > 0.65 * room and np.isinf(outer):
                     return limit
                 if (stalls := stalls + (reached < 1.001 * inner)) > 3:
-                    break
+                    return origin + side * min(outer, room) if np.isfinite(min(outer, room)) else np.nan
                 near, inner = knot, max(inner, reached)
             else:
                 near, outer = knot if root < 1.5 * height else near, min(outer, reached)

@@ -222,3 +222,12 @@ def test_low_rank_shortcut_matches_the_plain_delta_method(partial):
 def test_bad_options_are_named(normal, options, message):
     with pytest.raises(jsdm.JsdmError, match=message):
         normal[0].conf_int(**options)
+
+
+def test_a_profile_that_cannot_be_followed_says_so():
+    fit = jsdm.fit("traits(a, b, c) ~ x + latent(1 | obs)", wide_data("binomial", species=20), family="binomial")
+    # This axis is so weak that lowering a loading flips the axis's sign before the likelihood objects.
+    with pytest.warns(jsdm.JsdmWarning, match="could not be followed"):
+        lower, upper = fit.conf_int(method="profile", parm="obs.Lambda[c,LV1]").iloc[0]
+    assert np.isnan(lower)
+    assert fit.params["obs.Lambda[c,LV1]"] < upper < np.inf
