@@ -80,6 +80,7 @@ def test_a_negative_binomial_at_the_poisson_limit_keeps_its_standard_errors():
     data = survey("nbinom2", species=2).assign(y0000=np.random.default_rng(0).binomial(6, 0.5, 100))
     fit, expected = jsdm.fit(ALL + "x1", data, family="nbinom2"), smf.poisson("y0000 ~ x1", data).fit(disp=False)
     assert reason(fit, "boundary").subjects == ("y0000",)
+    assert fit.summary().frames["Dispersion"].loc["phi[y0000]"].tolist() == ["inf", ""]
     assert "Poisson limit" in reason(fit, "boundary").message
     np.testing.assert_allclose(fit.bse_fe.filter(like="y0000"), expected.bse, rtol=1e-3)
 

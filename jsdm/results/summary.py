@@ -108,7 +108,11 @@ def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
 
 
 def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
-    table = _estimates(fit, family_parameters(fit), at_limits(fit))
+    quantity, reached, x = family_parameters(fit), at_limits(fit), fit.x.copy()
+    table = _estimates(fit, quantity, reached)
+    x[fit.layout.dispersion][reached] = 0
+    limits = quantity.value(x)[reached]  # the families stop just short of zero and infinity
+    table.loc[reached, "estimate"] = np.where(limits > 1e6, np.inf, limits.round(6))
     if len(table) <= most / 2:
         return {"Dispersion": table} if len(table) else {}
     kinds = np.array([parameter.name for parameter, _ in fit.layout.family_parameters])

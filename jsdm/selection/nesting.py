@@ -12,7 +12,7 @@ from jsdm.arrays import Array
 from jsdm.engine.problem import Design
 from jsdm.engine.starts import least_squares
 from jsdm.errors import JsdmError, listing
-from jsdm.families import Family, Gaussian
+from jsdm.families import Family
 from jsdm.results.cells import training_series
 from jsdm.results.fit import Fit
 
@@ -119,7 +119,7 @@ def check_means(small: Aligned, large: Aligned) -> None:
 
 def has_residual(family: Family) -> bool:
     """Whether the family's first parameter is a sigma that a covariance term can stand in for."""
-    return type(family) is Gaussian or family.name == "student"
+    return family.normal or family.name == "student"
 
 
 def family_limits(small: Aligned, large: Aligned) -> int:

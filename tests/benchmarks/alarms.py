@@ -18,7 +18,7 @@ SITES, SPECIES = 100, 10
 # The data's family, and what the larger model changes.
 TESTS = {
     "a slope for each species": ("nbinom2", f"noise + {TRUE}", {}),
-    "the same, penalised": ("binomial", f"noise + {TRUE}", {}),
+    "a penalised slope for each species": ("binomial", f"noise + {TRUE}", {}),
     "one variance": ("gaussian", f"(1|group) + {TRUE}", {}),
     "a dispersion for each species": ("poisson", TRUE, {"family": "nbinom2"}),
     "a second axis, were it chi-squared": ("gaussian", "x1 + x2 + latent(1|site, d=2, unique=False)", {}),

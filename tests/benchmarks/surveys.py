@@ -56,7 +56,7 @@ def stability(name):
         for rank in RANKS:
             right = f"{fixed} + latent(1|site, d={rank})"
             base = fit(right, data, species, family, **objects)
-            # Sites are renumbered, or sorting their labels would undo the shuffle.
+            # Sites are renumbered too, so that their labels cannot restore the order.
             rows = data.sample(frac=1, random_state=rng).assign(site=np.arange(len(data)))
             order = rng.permutation(species).tolist()
             shuffled = fit(right, rows, order, family, **shuffled_objects).llf - base.llf
