@@ -38,7 +38,14 @@ nav:
   - Models: [inputs.md, formulas.md, sources.md, families.md, command.md, from-r.md]
   - Answers: [results.md, checking.md, uncertainty.md, prediction.md, selection.md, figures.md]
   - factors.md
-  - Vignettes: []
+  - Vignettes:
+      - vignettes/community.py
+      - vignettes/comparative.py
+      - vignettes/source_strength.py
+      - vignettes/species_correlations.py
+      - vignettes/components_and_factors.py
+      - vignettes/choosing_rank.py
+      - vignettes/group_factors.py
   - Background: [methods.md, accuracy.md, performance.md, limits.md, architecture.md]
   - reference.md
   - changelog.md
