@@ -14,7 +14,7 @@ from jsdm.design.scope import Scope
 from jsdm.engine.estimate import Control, estimate, make_objective
 from jsdm.errors import JsdmError, warn
 from jsdm.formula import TermGraph, parse_formula
-from jsdm.inputs.frames import as_frame
+from jsdm.inputs.frames import as_frame, snapshot
 from jsdm.parallel import engine_context
 from jsdm.results.fit import Fit
 
@@ -45,10 +45,10 @@ class Model:
         control = options.pop("control", None) or Control()
         if not isinstance(control, Control):
             raise JsdmError(f"control= takes a jsdm.Control, not {type(control).__name__}.")
-        settings = Options(**{name: options.pop(name) for name in _OPTIONS if name in options})
+        settings = Options(**{name: snapshot(options.pop(name)) for name in _OPTIONS if name in options})
         scope = Scope(options, caller_scope())
         with engine_context():
-            assembly = with_integration(assemble(graph, as_frame(data).copy(deep=False), settings, scope))
+            assembly = with_integration(assemble(graph, as_frame(snapshot(data)), settings, scope))
         scope.close([*_OPTIONS, "control"])
         return cls(assembly, control)
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from jsdm.errors import JsdmError, listing, suggestion
+from jsdm.inputs.frames import snapshot
 
 ABSENT: Any = object()
 
 
 class Scope:
-    """Looks names up, and remembers what it found so that a fit can outlive its caller."""
+    """Looks names up, and keeps a copy of what it found so that a fit can outlive its caller."""
 
     def __init__(self, keywords: Mapping[str, Any], caller: Mapping[str, Any]) -> None:
         self.keywords, self.caller = keywords, caller
@@ -21,7 +22,7 @@ class Scope:
             value = self.keywords[name] if name in self.keywords else self.caller.get(name, ABSENT)
             if value is ABSENT:
                 return ABSENT
-            self.used[name] = value
+            self.used[name] = snapshot(value)
         return self.used[name]
 
     def keyword(self, name: str) -> Any:

@@ -13,6 +13,7 @@ from jsdm.inputs.labels import label_text
 Column = Any
 """A NumPy array of numbers (NaN where missing), or a `pandas.Categorical` with no unused categories."""
 _MEND = "Correct those cells, or leave them empty if they are missing."
+_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 DATES = ("date", "datetime", "datetime64")
 
 
@@ -29,6 +30,17 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
             f"The {what} has two columns named {listing(data.columns[data.columns.duplicated()])}. Rename one."
         )
     return data
+
+
+def snapshot(value: Any) -> Any:
+    """A table, array or container that the caller's later edits do not reach. Other objects are left alone."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value.copy(deep=not _COPY_ON_WRITE)
+    if isinstance(value, Mapping):
+        return {key: snapshot(item) for key, item in value.items()}
+    if type(value) in (list, tuple, set):
+        return type(value)(map(snapshot, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _to_pandas(data: Any, what: str) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from jsdm.results.fitted import Fitted
 def cell_index(fit: Fitted, frame: pd.DataFrame, wide: bool) -> pd.Index:
     """The frame's index or, if each of its rows stands for every trait, that index by trait."""
     if not wide:
-        return frame.index
+        return frame.index.copy()
     rows, traits = frame.index, fit.assembly.training.traits
     rows = rows if isinstance(rows, pd.MultiIndex) else pd.MultiIndex.from_arrays([rows])
     codes = [np.repeat(part, len(traits)) for part in rows.codes]

@@ -37,12 +37,16 @@ class Inference(Fitted):
     @property
     def params(self) -> pd.Series:
         """All parameters: fixed effects; each term's Sigma or loadings, range and rho; then dispersions."""
-        return pd.concat([pd.Series(q.value(self.x), q.index, copy=True) for q in self.quantities])
+        return pd.concat([pd.Series(q.value(self.x), q.index.copy(), copy=True) for q in self.quantities])
 
     @cached_property
+    def _standard_errors(self) -> Array:
+        return np.concatenate([standard_errors(self, q) for q in self.quantities])
+
+    @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        return pd.concat([pd.Series(standard_errors(self, q), q.index) for q in self.quantities])
+        return pd.Series(self._standard_errors, self.params.index, copy=True)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -63,7 +67,7 @@ class Inference(Fitted):
         pandas.DataFrame
         """
         names = self.params.index
-        return pd.DataFrame(joint_covariance(self, self.quantities), names, names)
+        return pd.DataFrame(joint_covariance(self, self.quantities), names, names.copy())
 
     def conf_int(
         self,

@@ -44,7 +44,7 @@ class Levels(Fitted):
         for term, labels, at, scores in zip(self.problem.terms, self.assembly.terms, self.layout.blocks, self.scores):
             if not term.sampling:
                 effects = term.block.factor(self.x[at]) @ scores.mode
-                found[labels.name] = pd.DataFrame(effects.T, labels.level_index, labels.labels)
+                found[labels.name] = pd.DataFrame(effects.T, labels.level_index, labels.labels.copy())
         return found
 
     def extract_ordination(self, level: str | None = None, rotation: str | None = "principal") -> Ordination:
@@ -76,7 +76,7 @@ class Levels(Fitted):
             coefficients = pd.DataFrame(driver_effects(self.layout, number, self.x) @ turn, labels.drivers.names, axes)
         return Ordination(
             pd.DataFrame(scores.mode[:shared].T @ scaled, labels.level_index, axes),
-            pd.DataFrame(user_factor(block, parameters)[:, :shared] @ turn, labels.labels, axes),
+            pd.DataFrame(user_factor(block, parameters)[:, :shared] @ turn, labels.labels.copy(), axes),
             pd.DataFrame(np.sqrt(covariance.diagonal(axis1=1, axis2=2).clip(min=0)), labels.level_index, axes),
             coefficients,
             covariance,

@@ -93,7 +93,7 @@ class Covariances(Prediction):
         """
         number = self.find_term(level)
         matrix, labels = self.sigma_matrix(self.x, number, part, link_residual), self.assembly.terms[number]
-        tables = (pd.DataFrame(values, labels.labels, labels.labels) for values in (matrix, correlation(matrix)))
+        tables = (pd.DataFrame(m, labels.labels.copy(), labels.labels.copy()) for m in (matrix, correlation(matrix)))
         strength = source_strength(self, number) if self.problem.terms[number].block.source else None
         return TraitCovariance(next(tables), next(tables), labels.name, part, strength)
 
