@@ -26,6 +26,7 @@ plugins:
       include: ["*.py"]
       execute: true
       allow_errors: false
+      cache: false
 
 markdown_extensions:
   - tables
@@ -34,7 +35,7 @@ markdown_extensions:
       permalink: true
 
 nav:
-  - index.md
+  - Start: index.md
   - Models: [inputs.md, formulas.md, sources.md, families.md, command.md, from-r.md]
   - Answers: [results.md, checking.md, uncertainty.md, prediction.md, selection.md, figures.md]
   - factors.md
