@@ -17,6 +17,7 @@ from jsdm.design.residual import scales, without_sigma
 from jsdm.design.sampling import SAMPLING_TERM, build_sampling, find_sampling
 from jsdm.design.scope import Scope
 from jsdm.design.slips import refuse_slips
+from jsdm.design.standardising import joint_slopes
 from jsdm.design.terms import TermLabels, build_term, simplify
 from jsdm.design.tiers import Tiers, constraints, find_tiers
 from jsdm.design.training import Training, read_training
@@ -94,11 +95,12 @@ def assemble(
         )
         fixed = fixed.keep(kept)
 
+    design = encoder.design(fixed)
     count, texts = len(sheet.y), [label_text(trait) for trait in sheet.grid.traits]
     problem = Problem(
         families=families,
         dispersion=np.empty((0, count), int),
-        fixed=encoder.design(fixed),
+        fixed=replace(design, joint=joint_slopes(design, fixed.features, sheet.grid)),
         terms=terms,
         scale=np.ones(count),
         floor=np.zeros(count),

@@ -69,7 +69,7 @@ def estimate(objective: Objective, control: Control, start: Array | None = None)
     point = best.point
     if not np.isfinite(point.value):
         raise JsdmError("The likelihood is not finite at any start. Look for extreme responses, covariates or offsets.")
-    loglik = 0.5 * float(objective.layout.penalty @ point.x**2) - point.value
+    loglik = objective.layout.prior(point.x)[0] - point.value
     converged = best.remaining < max(1e-4, control.tolerance) and not ran_away(objective, point.x)
     spread = tuple(value - min(values) for value in values)
     return Estimate(

@@ -144,8 +144,7 @@ class Laplace(Objective):
         information = self.project(point.x, hessian.information())
         if not self.table.is_linear:
             information -= self.table.bend(point.x, in_table)
-        information[np.diag_indices(len(information))] += self.layout.penalty
-        return information
+        return self.layout.penalise(information)
 
     def fixed_information(self, point: Point) -> Array | None:
         fixed = self.problem.fixed

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from jsdm.arrays import Array
 from jsdm.engine.problem import Design, Problem
@@ -19,6 +20,8 @@ class Layout:
         takes it from here, so that units of measurement change nothing.
     penalty, centre
         The precision of each parameter's normal prior, zero for none, and its mean, which is zero in a user's model.
+    joint
+        A root of the prior precision of slopes that are standardised together, whose `penalty` is zero; or None.
     group
         Parameters that grow and vanish together, such as a column of loadings, share a number; -1 for fixed effects.
     """
@@ -37,7 +40,13 @@ class Layout:
         self.vanishing, self.centre = np.zeros(self.size, bool), np.zeros(self.size)
 
         self.typical[self.fixed], _, self.penalty[self.fixed] = self.magnitudes(problem.fixed)
-        self.group[self.fixed] = -1
+        self.group[self.fixed], self.joint = -1, None
+        if (joint := problem.fixed.joint) is not None and self.penalty.any():
+            together = np.flatnonzero(np.diff(joint.indptr))
+            variance = problem.fixed.features.var(axis=1)[problem.fixed.feature[together]]
+            self.joint = sp.diags_array(np.sqrt(self.penalty[together] / (variance + 1e-300))) @ joint[together]
+            self.joint.resize(len(together), self.size)
+            self.penalty[together] = 0
         for term, block, drivers in zip(problem.terms, self.blocks, self.drivers):
             rows, columns, index = term.block.mode.free
             at = block.start + index
@@ -64,6 +73,27 @@ class Layout:
                 for number in np.unique(numbers[traits]):
                     found[number] = parameter, np.flatnonzero(numbers == number)
         return [found[number] for number in range(self.dispersion.stop - self.dispersion.start)]
+
+    @cached_property
+    def joint_precision(self) -> sp.coo_array:
+        """What `joint` adds to the prior's precision."""
+        return sp.coo_array((self.size, self.size) if self.joint is None else self.joint.T @ self.joint)
+
+    def prior(self, x: Array) -> tuple[float, Array]:
+        """The penalty at x, and its gradient."""
+        away = x - self.centre
+        pull = self.penalty * away
+        if self.joint is None:
+            return 0.5 * float(pull @ away), pull
+        slopes = self.joint @ x
+        return 0.5 * float(pull @ away + slopes @ slopes), pull + slopes @ self.joint
+
+    def penalise(self, information: Array) -> Array:
+        """Add the prior's precision, in place, to a matrix over x or over the fixed effects."""
+        information[np.diag_indices(len(information))] += self.penalty[: len(information)]
+        if self.joint is not None:
+            information[self.joint_precision.coords] += self.joint_precision.data
+        return information
 
     def phi(self, x: Array) -> Array:
         """The families' parameters, (position, traits)."""

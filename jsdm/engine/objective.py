@@ -57,9 +57,8 @@ class Objective(ABC):
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         """The objective at x; infinite where the likelihood cannot be computed."""
         loglik, gradient, state = self.loglik(x, near.state if near else None, tolerance)
-        away = x - self.layout.centre
-        pull = self.layout.penalty * away
-        value = 0.5 * float(pull @ away) - loglik
+        penalty, pull = self.layout.prior(x)
+        value = penalty - loglik
         return Point(x, value if np.isfinite(value + gradient.sum()) else np.inf, pull - gradient, state)
 
     def metric(self, point: Point) -> Callable[[Array], Array]:
@@ -91,7 +90,7 @@ class Objective(ABC):
         whitened[first:, :first] = whitened[:first, first:].T
         information = factor.upper.T @ (0.5 * (whitened + whitened.T)) @ factor.upper
         if known is not None:
-            information[:first, :first] = known + np.diag(self.layout.penalty[:first])
+            information[:first, :first] = self.layout.penalise(known.copy())
         return information
 
     def fixed_information(self, point: Point) -> Array | None:
@@ -136,8 +135,9 @@ class Objective(ABC):
             if term.on_traits:
                 extra[at][:size] += block.levels / (length[at][:size] ** 2 + 0.05)
         extra[layout.fixed] = 1e-10
-        diagonal = extra / typical**2 + layout.penalty
+        diagonal = extra / typical**2
         matrix = self.curvature(point)
         if isinstance(matrix, np.ndarray):
-            return matrix + np.diag(diagonal)
-        return matrix + sp.diags_array(diagonal + 1e-12 * matrix.diagonal())
+            return layout.penalise(matrix + np.diag(diagonal))
+        matrix = matrix + sp.diags_array(diagonal + layout.penalty + 1e-12 * matrix.diagonal())
+        return matrix if layout.joint is None else matrix + layout.joint_precision

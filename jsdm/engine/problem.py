@@ -22,11 +22,18 @@ def take(cells: Any, rows: Rows) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A design matrix over cells, never built: coefficient c has ``weights[c, trait] * features[feature[c], row]``."""
+    """A design matrix over cells, never built: coefficient c has ``weights[c, trait] * features[feature[c], row]``.
+
+    Attributes
+    ----------
+    joint
+        The map from the coefficients to standardised slopes, with empty rows for those that are standardised alone.
+    """
 
     features: Array
     feature: Array
     weights: Array
+    joint: sp.csr_array | None = None
 
     def __len__(self) -> int:
         return len(self.feature)

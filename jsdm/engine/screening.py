@@ -137,7 +137,7 @@ def _subsample(objective: Objective) -> Objective:
     layout = Layout(sample)
     # Rare traits may be absent from the sample; a weak pull keeps their parameters in range.
     weak = (not problem.gaussian) * 0.02 / layout.typical**2 * (layout.vanishing | (layout.group < 0))
-    layout.penalty = np.maximum(objective.layout.penalty, weak)
+    layout.penalty, layout.joint = np.maximum(objective.layout.penalty, weak), objective.layout.joint
     layout.centre[layout.fixed] = (
         least_squares(sample, link_scale(sample))[0] * (objective.layout.penalty == 0)[layout.fixed]
     )

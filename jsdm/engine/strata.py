@@ -159,7 +159,7 @@ class Strata(Objective):
             information[self.layout.fixed] += across.T
         if not table.is_linear:
             information -= table.bend(point.x, in_table)
-        return information + np.diag(self.layout.penalty)
+        return self.layout.penalise(information)
 
     def fixed_information(self, point: Point) -> Array:
         return self._fixed_information(point.state.precision)

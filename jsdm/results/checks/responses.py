@@ -45,7 +45,10 @@ def separation(fit: Fitted) -> Iterator[Reason]:
 def steadied(fit: Fitted) -> Iterator[Reason]:
     """Separation that the prior keeps finite. It takes a linear program for each trait that leans on the prior."""
     problem, found = fit.problem, []
-    share = (fit.layout.penalty * fit.covariance.matrix.diagonal())[fit.layout.fixed]
+    layout, covariance = fit.layout, fit.covariance.matrix
+    share = (layout.penalty * covariance.diagonal())[layout.fixed]
+    if layout.joint is not None and problem.fixed.joint is not None:
+        share[np.diff(problem.fixed.joint.indptr) > 0] = layout.joint.multiply(layout.joint @ covariance).sum(axis=1)
     suspect = np.count_nonzero(problem.fixed.weights[share > _FROM_PRIOR], axis=0) > 0
     for family, traits in problem.families:
         if family.has_zeros and len(chosen := traits[suspect[traits]]):
