@@ -132,8 +132,8 @@ def _refuse_absorbed(fixed: Predictor, on_traits: list[TermLabels], encoder: Enc
         for p in fixed.products
         if any(map(grid.is_trait, p.factors)) and len(row_part(p.factors)) == len(p.factors) - 1
     ]
-    rivals = [(row_part(p.factors), str(labels.term)) for labels in on_traits for p in set(labels.encoding.products)]
-    rivals += [
+    slopes = [(row_part(p.factors), str(labels.term)) for labels in on_traits for p in set(labels.encoding.products)]
+    rivals = slopes + [
         (row_part(p.factors), str(p))
         for p in fixed.products
         if 0 < len(row_part(p.factors)) < len(p.factors) and not any(map(grid.is_trait, p.factors))
@@ -147,6 +147,8 @@ def _refuse_absorbed(fixed: Predictor, on_traits: list[TermLabels], encoder: Enc
                     if wide
                     else f"shared({text}), or just {text}, in place of {product}"
                 )
+                if not any(part == other for other, _ in slopes):
+                    written += f", and add (0 + {text} | trait) for the differences that remain between traits"
                 raise JsdmError(
                     f"{product} gives each trait its own coefficient, which absorbs {rival}. Write {written}."
                 )

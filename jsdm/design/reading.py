@@ -78,13 +78,13 @@ def find_needs(graph: TermGraph, available: list[str], positions: list[list[Node
     return Needs(list(dict.fromkeys(groupings)), list(dict.fromkeys(read(factors))), joint, pinned)
 
 
-def trait_attributes(column_data: Any, traits: pd.Index) -> dict[str, Column]:
-    """The columns of `column_data`, in the order of the traits."""
+def trait_attributes(column_data: Any, traits: pd.Index, taken: pd.Index) -> dict[str, Column]:
+    """The columns of `column_data`, in the order of the traits. Its labels are one, unless their name is `taken`."""
     if column_data is None:
         return {}
     table = as_frame(column_data, "column_data")
     if table.index.dtype.kind in "iu" and table.index.name is None and len(table.columns):
-        table = table.set_index(table.columns[0])
+        table = table.set_index(table.columns[0], drop=table.columns[0] in taken)
     table = table.iloc[match_labels(traits, table.index, "the traits", "column_data")]
     return {name: as_column(table[name]) for name in table.columns}
 

@@ -95,7 +95,7 @@ def read_training(
     kept = ~responses.traits.isin(list(constants)) if constants else np.ones(len(responses.traits), bool)
     trait = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[responses.trait]
     used &= trait >= 0
-    attributes = trait_attributes(options.column_data, responses.traits[kept])
+    attributes = trait_attributes(options.column_data, responses.traits[kept], frame.columns)
     attributes = {n: attributes[n] for n in needs.names if n in attributes and n not in aliases}
     for n, column in attributes.items():
         if n in columns:

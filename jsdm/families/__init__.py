@@ -23,9 +23,11 @@ _KINDS: tuple[type[Family], ...] = (
     *(DeltaGamma, DeltaLognormal, Gaussian, Student, Ordinal),
 )
 FAMILIES = {kind.name: kind for kind in _KINDS}
-# What statsmodels and gllvmTMB call some of them, with the link that the name implies.
+# What statsmodels, gllvm and gllvmTMB call some of them, with the link that the name implies.
 _ALIASES = {
     "negativebinomial": ("nbinom2", None),
+    "negative.binomial": ("nbinom2", None),
+    "negative_binomial": ("nbinom2", None),
     "ordinal_probit": ("ordinal", "probit"),
     "ordinal_logit": ("ordinal", "logit"),
 }

@@ -52,6 +52,8 @@ def _to_pandas(data: Any, what: str) -> pd.DataFrame:
         raise JsdmError(
             f"The {what} must be a table with named columns, not {type(data).__name__}. See jsdm.read_table."
         )
+    if isinstance(data, Mapping) and data and all(map(pd.api.types.is_scalar, data.values())):
+        data = {name: [value] for name, value in data.items()}
     try:
         return pd.DataFrame(dict(data) if isinstance(data, Mapping) else data)
     except (ValueError, TypeError) as error:
