@@ -44,7 +44,7 @@ def correlation_heatmap(pairs: pd.DataFrame, label: str, alpha: float | None, cl
     side = max(count * (0.45 if count <= _MOST_NUMBERED else min(pitch, max(0.16, 4 / count))), 2.2)
     pitch = side / count if ax is None else pitch
     margin = names_width(names, pitch)
-    ax = make_axis(ax, (side * 1.06 + margin + 0.9, side + margin + 0.5))
+    ax = make_axis(ax, (side * 1.06 + margin + 0.9, side * 1.03 + margin + 0.5))
     drawn = ax.imshow(values, cmap=DIVERGING, vmin=-1, vmax=1, interpolation="none")
     ax.plot([-0.5, count - 0.5], [-0.5, count - 0.5], color=GREY, linewidth=0.5, scalex=False, scaley=False)
     if count <= _MOST_NUMBERED:

@@ -100,3 +100,12 @@ def test_a_new_biplot_keeps_its_labels_on_the_page():
     ax = biplot(scores, scores, colour=pd.Series([1.0, 2.0, 3.0]))
     ax.figure.draw_without_rendering()
     assert ax.yaxis.label.get_window_extent().x0 >= 0
+
+
+@pytest.mark.parametrize("count", [5, 35, 68, 120])
+def test_a_correlation_matrix_keeps_its_title_and_names_on_the_page(count):
+    pairs = pd.DataFrame(combinations([f"sp{j:06}" for j in range(count)], 2), columns=["trait_1", "trait_2"])
+    figure = correlation_heatmap(pairs.assign(estimate=0.5, lower=0.1, upper=0.9), "r", 0.05, False, None).figure
+    figure.canvas.draw()
+    _, bottom, _, top = figure.get_tightbbox().extents
+    assert 0 <= bottom < top <= figure.get_figheight()
