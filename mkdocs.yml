@@ -37,7 +37,7 @@ markdown_extensions:
 nav:
   - Start: index.md
   - Models: [inputs.md, formulas.md, sources.md, families.md, command.md, from-r.md]
-  - Answers: [results.md, checking.md, uncertainty.md, prediction.md, selection.md, figures.md]
+  - Answers: [results.md, checking.md, uncertainty.md, prediction.md, selection.md, attributes.md, figures.md]
   - factors.md
   - Vignettes:
       - vignettes/community.py

@@ -12,6 +12,7 @@ from jsdm.results.fit import Fit
 MAX_CORRELATED = 500
 TABLES = {
     "parameters.csv": "Every parameter, with its standard error and 95% Wald interval",
+    "coefficients.csv": "Each trait's whole intercept and slopes, with 95% Wald intervals",
     "correlations.csv": "Correlations between traits at each level, with 95% Wald intervals",
     "loadings.csv": "The traits' loadings on the principal axes of each latent term",
     "scores.csv": "The levels' scores on those axes",
@@ -30,6 +31,8 @@ def tables(fit: Fit) -> Iterator[Job]:
         return pd.concat([make(name) for name in names], keys=names, names=["term", None]).reset_index("term")
 
     yield "parameters.csv", partial(_parameters, fit)
+    if any(fit.assembly.fixed.features):
+        yield "coefficients.csv", fit.extract_coefficients
     if names := _correlated(fit):
         yield "correlations.csv", partial(stacked, fit.extract_correlations, names)
     if names := _latent(fit):
@@ -39,7 +42,7 @@ def tables(fit: Fit) -> Iterator[Job]:
         yield "random_effects.csv", partial(stacked, lambda name: _cells(effects[name]), list(effects))
     yield "proportions.csv", fit.extract_proportions
     yield "fitted.csv", partial(_fitted, fit)
-    yield "checks.csv", lambda: fit.check().table.drop(columns="subjects")
+    yield "checks.csv", partial(_checks, fit)
 
 
 def figures(fit: Fit) -> Iterator[Job]:
@@ -78,6 +81,12 @@ def _parameters(fit: Fit) -> pd.DataFrame:
     lower, upper = fit.conf_int().to_numpy().T
     table = pd.DataFrame({"estimate": fit.params, "se": fit.bse, "lower": lower, "upper": upper, "p": fit.pvalues})
     return _rows(table, "parameter")
+
+
+def _checks(fit: Fit) -> pd.DataFrame:
+    """A message names only its first few subjects, so all of them go beside it."""
+    table = fit.check().table
+    return table.assign(subjects=["; ".join(map(str, subjects)) for subjects in table["subjects"]])
 
 
 def _fitted(fit: Fit) -> pd.DataFrame:

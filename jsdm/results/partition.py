@@ -7,6 +7,7 @@ import pandas as pd
 
 from jsdm.errors import JsdmError
 from jsdm.parallel import engine_context
+from jsdm.results.effects import fourth_corner, trait_coefficients
 from jsdm.results.environment import covariate_variances, environment_correlations
 from jsdm.results.gradient import gradient_table
 from jsdm.results.intervals import intervals
@@ -20,6 +21,39 @@ from jsdm.results.sigma import Covariances
 
 class Partition(Covariances):
     """What the covariates and each term explain, and species richness."""
+
+    def extract_coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each trait's whole intercept and slopes, as `plot_coefficients` draws them.
+
+        A slope is the trait's own or the shared one, plus any part from the fourth corner, from ``lv=`` or from a
+        random slope.
+
+        Parameters
+        ----------
+        alpha
+            One minus the Wald intervals' coverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `trait` and `covariate`, with `estimate`, `se`, `lower` and `upper`.
+        """
+        return trait_coefficients(self, alpha)
+
+    def extract_fourth_corner(self, alpha: float = 0.05) -> pd.DataFrame:
+        """How the traits' attributes change their slopes, as `plot_fourth_corner` draws it.
+
+        Parameters
+        ----------
+        alpha
+            One minus the Wald intervals' coverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `attribute` and `covariate`, with `estimate`, `se`, `lower` and `upper`.
+        """
+        return fourth_corner(self, alpha)
 
     def extract_proportions(self, groups: Any = None, link_residual: str = "auto") -> pd.DataFrame:
         """Split each trait's variance on the link scale between the covariates, each term and the residual.

@@ -15,11 +15,12 @@ from jsdm.engine.posterior import posterior_table
 from jsdm.engine.predictive import by_blocks
 from jsdm.engine.propagation import parameter_variance
 from jsdm.engine.simulation import draw_predictors, draw_responses
-from jsdm.errors import JsdmError, listing
+from jsdm.errors import JsdmError, listing, warn
 from jsdm.linalg.dense import covariance_root
 from jsdm.parallel import engine_context
 from jsdm.results.cells import cell_index, gather, response_mean, training_series
 from jsdm.results.fitted import Fitted
+from jsdm.results.means import inflated_means, inflation_message
 from jsdm.results.newrows import hidden_terms, pieces, read_rows, table_of
 
 _STEP = 1e-4
@@ -37,6 +38,10 @@ class Prediction(Fitted):
     def covariance_root(self) -> Array:
         sd = np.sqrt(np.maximum(self.covariance.matrix.diagonal(), 1e-300))
         return sd[:, None] * covariance_root(self.covariance.matrix / sd / sd[:, None])
+
+    @cached_property
+    def _inflated(self) -> pd.Series:
+        return inflated_means(self)
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -90,20 +95,10 @@ class Prediction(Fitted):
         """
         if type not in ("response", "link"):
             raise JsdmError(f"type={type!r} must be 'response' or 'link'.")
-        check_alpha(alpha)
-        frame, names = table_of(self, newdata), ["est", "se", "lower", "upper"][: 4 if se_fit else 1]
-        wide = is_wide(self.assembly, frame)
-        out, done = np.empty((len(names), len(frame) * (len(self.assembly.training.traits) if wide else 1))), 0
-        with engine_context():
-            for piece in pieces(self, frame, hidden_terms(self, re_form), given):
-                parts = [_estimates(self, forecast, type == "link", se_fit, alpha) for forecast in piece.forecasts]
-                for i, name in enumerate(names):
-                    cells = np.hstack([part[i] for part in parts] or [np.zeros((self.problem.traits, 1))])
-                    constant = np.nan if type == "link" else 0.0 if name == "se" else None
-                    values = gather(self, cells, piece.placement, piece.trait, constant)
-                    out[i, done : done + len(values)] = values
-                done += len(values)
-        return _with_data(self, frame, wide, dict(zip(names, out)))
+        table = prediction_table(self, newdata, type == "link", re_form, se_fit, given, alpha)
+        if type == "response" and (newdata is not None or hidden_terms(self, re_form)):
+            warn_of_inflation(self, self.traits)
+        return table
 
     def simulate(
         self, nsim: int = 1, seed: Any = None, condition_on_RE: bool = False, newdata: Any = None
@@ -149,6 +144,32 @@ class Prediction(Fitted):
                     ]
         index = cell_index(self, frame, is_wide(self.assembly, frame))
         return pd.DataFrame(np.array(draws).T, index, [f"sim_{i + 1}" for i in range(nsim)], copy=False)
+
+
+def prediction_table(
+    fit: Prediction, newdata: Any, on_link: bool, re_form: Any, se_fit: bool, given: Any, alpha: float
+) -> pd.DataFrame:
+    """What `predict` returns."""
+    check_alpha(alpha)
+    frame, names = table_of(fit, newdata), ["est", "se", "lower", "upper"][: 4 if se_fit else 1]
+    wide = is_wide(fit.assembly, frame)
+    out, done = np.empty((len(names), len(frame) * (len(fit.assembly.training.traits) if wide else 1))), 0
+    with engine_context():
+        for piece in pieces(fit, frame, hidden_terms(fit, re_form), given):
+            parts = [_estimates(fit, forecast, on_link, se_fit, alpha) for forecast in piece.forecasts]
+            for i, name in enumerate(names):
+                cells = np.hstack([part[i] for part in parts] or [np.zeros((fit.problem.traits, 1))])
+                constant = np.nan if on_link else 0.0 if name == "se" else None
+                values = gather(fit, cells, piece.placement, piece.trait, constant)
+                out[i, done : done + len(values)] = values
+            done += len(values)
+    return _with_data(fit, frame, wide, dict(zip(names, out)))
+
+
+def warn_of_inflation(fit: Prediction, traits: Any) -> None:
+    """Warn if any of these traits has a mean over new sites that the data contradict."""
+    if len(ratios := fit._inflated[fit._inflated.index.isin(traits)]):
+        warn(inflation_message(ratios))
 
 
 def check_alpha(alpha: float) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from jsdm.parallel import engine_context
-from jsdm.results.checks import boundaries, optimum, responses
+from jsdm.results.checks import boundaries, community, optimum, responses
 from jsdm.results.checks.approximation import Approximation, at_risk, judge, measure
 from jsdm.results.checks.reason import Reason
 from jsdm.results.sigma import Covariances
@@ -24,6 +24,9 @@ _QUICK = (
     boundaries.limits,
     responses.shared_sigma,
     responses.overdispersion,
+    community.gaussian_counts,
+    community.means,
+    community.fourth_corner,
 )
 _ORDER = ("bad", "caution", "note")
 _MEANINGS = {"good": "the checks found no fault", "caution": "read the reasons first", "bad": "do not use this fit"}

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from jsdm.results.figures import views
-from jsdm.results.figures.effects import fourth_corner
 from jsdm.results.partition import Partition
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ class CovariateFigures(Partition):
         """
         from jsdm.plots.heatmaps import fourth_corner_heatmap
 
-        return fourth_corner_heatmap(fourth_corner(self, alpha), alpha, ax)
+        return fourth_corner_heatmap(self.extract_fourth_corner(alpha), alpha, ax)
 
     def plot_response(
         self, along: str, *, traits: Any = None, data: bool = True, alpha: float = 0.05, ax: Any = None

@@ -12,7 +12,7 @@ from jsdm.covariance.space import SpatialSource
 from jsdm.engine.carriers import stack
 from jsdm.engine.posterior import term_scores
 from jsdm.parallel import engine_context
-from jsdm.results.figures.effects import blank_rows
+from jsdm.results.effects import blank_rows
 from jsdm.results.fitted import Fitted
 from jsdm.results.parameters import axes_rotation, axis_names
 

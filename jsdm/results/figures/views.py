@@ -11,10 +11,10 @@ from jsdm.engine.posterior import posterior_table
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.inputs.labels import match_labels
 from jsdm.results.cells import training_series
-from jsdm.results.figures.effects import level_effects, trait_coefficients
+from jsdm.results.effects import level_effects, trait_coefficients
 from jsdm.results.fitted import Fitted
 from jsdm.results.gradient import gradient_table
-from jsdm.results.prediction import Prediction
+from jsdm.results.prediction import Prediction, prediction_table, warn_of_inflation
 
 _RESPONSES = 12
 
@@ -82,7 +82,7 @@ def response_panels(fit: Prediction, along: str, traits: Any, alpha: float) -> t
     """Predictions along a covariate, with their `x` and `panel`; and a note if only some traits were picked."""
     own = [labels.name for labels, term in zip(fit.assembly.terms, fit.problem.terms) if term.on_traits]
     gradient = gradient_table(fit, along, 100)
-    found = fit.predict(gradient, re_form=own, se_fit=True, alpha=alpha)
+    found = prediction_table(fit, gradient, on_link=False, re_form=own, se_fit=True, given=None, alpha=alpha)
     names, note = fit.assembly.training.traits, None
     table = found[["est", "lower", "upper"]].reset_index(drop=True)
     table["x"] = gradient_positions(gradient[along]).repeat(len(names)).array
@@ -93,7 +93,9 @@ def response_panels(fit: Prediction, along: str, traits: Any, alpha: float) -> t
         clarity = (groups["lower"].max() - groups["upper"].min()) / (groups["est"].max() - groups["est"].min())
         traits = names[names.isin(clarity.fillna(-np.inf).nlargest(_RESPONSES).index)]
         note = f"The {_RESPONSES} of {len(names)} traits with the clearest response"
-    return keep(table, "panel", traits, "traits"), note
+    table = keep(table, "panel", traits, "traits")
+    warn_of_inflation(fit, table["panel"])
+    return table, note
 
 
 def gradient_positions(values: pd.Series) -> pd.Series:

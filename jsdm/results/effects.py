@@ -1,4 +1,4 @@
-"""Coefficients and random effects as tidy tables with intervals, for the figures."""
+"""Coefficients and random effects as tidy tables with intervals."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,7 @@ from jsdm.engine.propagation import parameter_variance
 from jsdm.errors import JsdmError
 from jsdm.inputs.labels import label_text
 from jsdm.parallel import engine_context
+from jsdm.results.fitted import Fitted
 from jsdm.results.prediction import Prediction, check_alpha
 
 
@@ -38,7 +39,7 @@ def trait_coefficients(fit: Prediction, alpha: float) -> pd.DataFrame:
         spread, at = problem.fixed.matrix(), fit.layout.fixed
         variance = spread.multiply(spread @ fit.covariance.matrix[at, at]).sum(axis=1)
         estimate, se = (part.reshape(len(features), -1).T for part in (spread @ fit.x[at], np.sqrt(variance)))
-    index = pd.MultiIndex.from_product([fit.traits, map(_name, features)], names=["trait", "covariate"])
+    index = pd.MultiIndex.from_product([fit.traits, map(feature_name, features)], names=["trait", "covariate"])
     return _with_intervals(index, estimate, se, alpha)
 
 
@@ -50,27 +51,35 @@ def level_effects(fit: Prediction, number: int, alpha: float) -> pd.DataFrame:
     shown = {number: np.eye(count).repeat(len(member), axis=1)}
     estimate, se = _isolate(fit, like, 0.0, shown, {number: term.drivers[:, like]})
     traits = pd.Index([""]) if (term.design.weights == 1).all() else fit.traits
-    parts = [traits, map(_name, labels.encoding.features), labels.level_index.to_flat_index()]
+    parts = [traits, map(feature_name, labels.encoding.features), labels.level_index.to_flat_index()]
     index = pd.MultiIndex.from_product(parts, names=["trait", "covariate", "level"])
     table = _with_intervals(index, estimate[: len(traits)], se[: len(traits)], alpha)
     reached = term.design.spread(np.ones(len(term.design))).T[: len(traits)] != 0
     return table[reached.repeat(len(member))]
 
 
+def corner_coefficients(fit: Fitted) -> list[int]:
+    """The places of the fixed effects that multiply a covariate with an attribute of the traits."""
+    fixed, grid = fit.assembly.fixed, fit.assembly.training.sheet.grid
+    mixed = {
+        product: any(map(grid.on_traits, product.factors)) and not any(map(grid.is_trait, product.factors))
+        for product in set(fixed.products)
+    }
+    return [at for at, product in enumerate(fixed.products) if mixed[product] and fixed.features[fixed.feature[at]]]
+
+
 def fourth_corner(fit: Prediction, alpha: float) -> pd.DataFrame:
     """The coefficients of products of a covariate and an attribute of the traits."""
-    fixed, grid, found = fit.assembly.fixed, fit.assembly.training.sheet.grid, {}
-    for at, (name, product) in enumerate(zip(fixed.names, fixed.products)):
-        feature = fixed.features[fixed.feature[at]]
-        if feature and any(map(grid.on_traits, product.factors)) and not any(map(grid.is_trait, product.factors)):
-            attribute = f":{name}:"
-            for part in _parts(feature):
-                attribute = attribute.replace(f":{part}:", ":", 1)
-            found[at] = attribute[1:-1], _name(feature)
+    fixed, found = fit.assembly.fixed, {}
+    for at in corner_coefficients(fit):
+        feature, attribute = fixed.features[fixed.feature[at]], f":{fixed.names[at]}:"
+        for part in _parts(feature):
+            attribute = attribute.replace(f":{part}:", ":", 1)
+        found[at] = attribute[1:-1], feature_name(feature)
     if not found:
         raise JsdmError(
             "The model has no fourth-corner term. Pass the traits' attributes as column_data=, and multiply them "
-            "with covariates in the formula, as in shared(x) + x:size."
+            "with covariates in the formula, as in shared(x) + x:size + (0 + x | trait)."
         )
     index, where = pd.MultiIndex.from_tuples(found.values(), names=["attribute", "covariate"]), list(found)
     return _with_intervals(index, fit.x[where], np.sqrt(fit.covariance.matrix.diagonal()[where]), alpha)
@@ -105,7 +114,8 @@ def _parts(feature: Feature) -> list[str]:
     return sorted(label_text(factor.names[reduced][column]) for factor, reduced, column in feature)
 
 
-def _name(feature: Feature) -> str:
+def feature_name(feature: Feature) -> str:
+    """What tables and figures call a covariate."""
     return ":".join(_parts(feature)) or "Intercept"
 
 
