@@ -43,6 +43,8 @@ def test_the_saved_results_are_the_librarys_and_labels_stay_text(survey, capsys)
     np.testing.assert_allclose(
         saved["fitted"].set_index(["site", "trait"])["fitted"]["'@3", "<b>"], fit.fittedvalues[3, "<b>"]
     )
+    np.testing.assert_allclose(np.sort(saved["coefficients"]["estimate"]), np.sort(fit.fe_params), atol=1e-6)
+    assert "subjects" in saved["checks"]
     assert saved["loadings"]["trait"].tolist() == ["'=1+1", "<b>", "$a^$ & c"]
     for table in saved.values():
         assert not any(cell.startswith(("=", "@")) for cell in table.to_numpy().ravel() if isinstance(cell, str))
