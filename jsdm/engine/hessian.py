@@ -8,6 +8,8 @@ Derivatives are first taken in a cell's *coordinates* (eta, its loadings, its ot
 root of C, and expanded to the rows of the table last.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import blas
 
@@ -117,12 +119,8 @@ class RowHessian:
     def _second_derivatives(self, mode: Mode, variance: Array, moved: Array) -> Array:
         """The second derivatives of k in eta and the parameters, by differencing each cell's analytic gradient."""
         design, table = mode.factored.effects, self.table
-        cells, scale = design.structure.cells, design.structure.problem.scale
+        cells = design.structure.cells
         parameters, owned = design.coefficients[table.own.start :], table.phi.start - table.own.start
-        units = [scale] * (1 + owned) + [np.ones(len(scale)) for _ in range(len(parameters) - owned)]
-        for family, traits in design.structure.problem.families:
-            for unit, parameter in zip(units[1 + owned :], family.parameters):
-                unit[traits] = scale[traits] if parameter.has_units else 1.0
 
         def gradient(position: int, step: Array) -> Array:
             eta, shifted = mode.density.eta, parameters.copy()
@@ -137,7 +135,20 @@ class RowHessian:
                 found[1 + owned :, :, 0] += cells.constant(shifted[owned:])[1]  # only its sum over rows is used
             return found
 
-        steps = [_STEP * unit for unit in units]
-        second = np.array([(gradient(i, h) - gradient(i, -h)) / (2 * h[:, None]) for i, h in enumerate(steps)])
+        second = cell_slopes(table, gradient)
         second[1:, 1:] = 0.5 * (second[1:, 1:] + second[1:, 1:].swapaxes(0, 1))
         return second
+
+
+def cell_slopes(table: Table, function: Callable[[int, Array], Array]) -> Array:
+    """Central differences of cell arrays in eta, at position 0, and then in each of a cell's parameters.
+
+    `function` takes the position and a step for each trait.
+    """
+    problem, owned = table.layout.problem, table.phi.start - table.own.start
+    units = [problem.scale] * (1 + owned) + [np.ones(problem.traits) for _ in problem.dispersion]
+    for family, traits in problem.families:
+        for unit, parameter in zip(units[1 + owned :], family.parameters):
+            unit[traits] = problem.scale[traits] if parameter.has_units else 1.0
+    steps = [_STEP * unit for unit in units]
+    return np.array([(function(i, h) - function(i, -h)) / (2 * h[:, None]) for i, h in enumerate(steps)])

@@ -136,15 +136,19 @@ class Laplace(Objective):
         plain = not any(family.normal for family, _ in self.problem.families) or self._sigma_matters(point)
         if not (self.independent and plain):
             return super().information(point)
-        hessian, coefficients = RowHessian(self.table), self.table(point.x)
-        in_table = np.zeros(coefficients.shape)
-        for solution in self._solutions(point, TIGHT, in_table):
-            with wide_blas(coefficients.size):
-                hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
-        information = self.project(point.x, hessian.information())
+        in_table = np.zeros(self.table.shape)
+        information = self.project(point.x, self.table_information(point, in_table))
         if not self.table.is_linear:
             information -= self.table.bend(point.x, in_table)
         return self.layout.penalise(information)
+
+    def table_information(self, point: Point, in_table: Array) -> Array:
+        """The information of independent rows in the flattened table. The gradient is added to `in_table`."""
+        hessian = RowHessian(self.table)
+        for solution in self._solutions(point, TIGHT, in_table):
+            with wide_blas(in_table.size):
+                hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
+        return hessian.information()
 
     def fixed_information(self, point: Point) -> Array | None:
         fixed = self.problem.fixed
@@ -174,7 +178,7 @@ class Laplace(Objective):
             mode = find_mode(Effects(chunk, point.x, coefficients), near, tolerance)
             if mode is None:
                 raise JsdmError("The random effects have no clear mode at this fit. Use fewer axes or another family.")
-            yield accumulate(mode, 0 * coefficients if in_table is None else in_table, 0 * point.x)[1]
+            yield self.add_chunk(mode, 0 * coefficients if in_table is None else in_table, 0 * point.x)[1]
 
     def _affords_dense_curvature(self) -> bool:
         """Whether the whole Gauss-Newton matrix costs no more than the iterations that it saves."""

@@ -11,6 +11,7 @@ from jsdm.engine.estimate import make_objective
 from jsdm.engine.layout import Layout
 from jsdm.engine.quadrature import accurate_loglik
 from tests import dense
+from tests.benchmarks.data import community
 from tests.models import problem_and_point, wide_data
 
 CASES = [
@@ -73,3 +74,14 @@ def test_few_binary_traits_get_quadrature_by_default():
 def test_crossed_terms_cannot_take_quadrature():
     with pytest.raises(jsdm.JsdmError, match="independent units"):
         jsdm.fit("a ~ (1|species) + (1|year)", wide_data("poisson"), family="poisson", integration="aghq")
+
+
+@pytest.mark.parametrize(("family", "unique"), [("poisson", True), ("nbinom2", False), ("binomial", False)])
+def test_the_information_of_many_traits_is_the_slope_of_the_gradient(family, unique):
+    table = community(np.random.default_rng(2), 40, 16, family, rank=1)
+    formula = f"traits(starts_with('y0')) ~ x1 + latent(1 | site, unique={unique})"
+    objective, point = jsdm.fit(formula, table, family=family, integration="aghq").optimum
+    information = objective.information(point)
+    for step in 1e-5 * np.random.default_rng(0).normal(size=(3, len(point.x))):
+        rise = objective.evaluate(point.x + step).gradient - objective.evaluate(point.x - step).gradient
+        assert information @ step == pytest.approx(rise / 2, abs=1e-3 * np.abs(rise).max())
