@@ -1,6 +1,6 @@
 """A mode: which entries of L are free in Sigma = L L'."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -75,6 +75,16 @@ class Mode:
         pairs = [pair for _, columns in self.blocks for pair in combinations(columns, 2)] if self.rotates else []
         axes = np.eye(self.shared)
         return [np.outer(axes[a], axes[b]) - np.outer(axes[b], axes[a]) for a, b in pairs]
+
+    @cached_property
+    def spare(self) -> int:
+        """The number of parameters that rotations leave unidentified, which too few pinned loadings do not prevent."""
+        if self.rotates or self.kind != "latent" or self.shared < 2:
+            return len(self.turns())
+        loadings = self.factor(np.random.default_rng(0).normal(size=self.size))[:, : self.shared]
+        moves = np.array([loadings @ turn for turn in replace(self, rotates=True).turns()])
+        held = moves * (self.index[:, : self.shared] < 0)
+        return int(np.subtract(*(np.linalg.matrix_rank(m.reshape(len(m), -1)) for m in (moves, held))))
 
 
 def make_mode(

@@ -93,7 +93,7 @@ class Fitted:
     @property
     def df_model(self) -> int:
         """The number of parameters, less the rotations that leave the loadings' covariance unchanged."""
-        return len(self.x) - sum(len(term.block.mode.turns()) for term in self.problem.terms)
+        return len(self.x) - sum(term.block.mode.spare for term in self.problem.terms)
 
     @property
     def aic(self) -> float:

@@ -158,3 +158,16 @@ def test_a_weight_counts_a_row_that_many_times(family):
 def test_a_wrong_term_is_refused(right, options, message):
     with pytest.raises(jsdm.JsdmError, match=message):
         jsdm.fit(f"traits(a, b, c) ~ {right}", DATA, **options)
+
+
+@pytest.mark.parametrize(
+    ("zeros", "loadings"), [([], 12), ([(0, 2)], 12), ([(0, 1), (0, 2), (1, 2)], 12), ([(0, 0), (0, 1), (0, 2)], 9)]
+)
+def test_pins_that_leave_rotations_free_add_no_parameters(zeros, loadings):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60, 3)) @ rng.normal(size=(3, 5)) + rng.normal(0, 0.5, (60, 5))
+    pins = np.full((5, 3), np.nan)
+    for at in zeros:
+        pins[at] = 0
+    fit = jsdm.fit("traits(V1:V5) ~ 1 + latent(1 | .row, d=3, unique=False)", values, lambda_constraint=pins)
+    assert fit.df_model == 5 + loadings + 1
