@@ -30,12 +30,15 @@ class Block:
         None for independent levels.
     rho
         None if it is estimated.
+    uncentring
+        Where slopes are fitted about their covariates' means, the map to the coefficients that users know.
     """
 
     mode: Mode
     levels: int
     source: Source | None = None
     rho: float | None = 1.0
+    uncentring: Array | None = None
 
     @cached_property
     def source_slice(self) -> slice:
@@ -70,6 +73,10 @@ class Block:
     def factor(self, parameters: Array) -> Array:
         """L, where Sigma = L L'."""
         return self.mode.factor(parameters[: self.mode.size])
+
+    def uncentred(self, factor: Array) -> Array:
+        """A matrix with a row for each coefficient, with intercepts at the covariates' zero."""
+        return factor if self.uncentring is None else self.uncentring @ factor
 
     def strength(self, parameters: Array) -> float:
         """Rho."""

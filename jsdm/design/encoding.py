@@ -27,6 +27,8 @@ class Encoding:
     ----------
     names, products
         For each coefficient, its name and the product that it comes from.
+    centres
+        What is taken from each feature, if anything; see `centring`.
     """
 
     names: list[str]
@@ -34,6 +36,7 @@ class Encoding:
     features: list[Feature]
     feature: Array
     weights: Array
+    centres: Array | None = None
 
     def keep(self, which: Array) -> "Encoding":
         """The encoding with only some coefficients, and only the features that those need."""
@@ -97,6 +100,8 @@ class Encoder:
         for row, feature in zip(features, encoding.features):
             ordered = sorted(feature, key=lambda part: part[0].node.label)  # so that rounding repeats from run to run
             row[:] = reduce(np.multiply, (self.columns(factor, reduced)[i] for factor, reduced, i in ordered), 1.0)
+        if encoding.centres is not None:
+            features -= encoding.centres[:, None]
         return Design(features, encoding.feature, encoding.weights)
 
     def factor(self, node: Node) -> Factor:

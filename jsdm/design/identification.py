@@ -57,7 +57,9 @@ def _refuse_absorbed(problem: Problem, term: Term, labels: TermLabels) -> None:
         size = np.linalg.norm(cells)
         return bool(np.linalg.norm(least_squares(problem, cells)[1]) < 1e-7 * size)
 
-    for number, feature in enumerate(design.features if term.block.levels <= spans else ()):
+    centres = labels.encoding.centres
+    features = design.features if centres is None else design.features + centres[:, None]
+    for number, feature in enumerate(features if term.block.levels <= spans else ()):
         chosen = np.flatnonzero(design.feature == number)
         if absorbed(chosen, feature * rng.normal(size=term.block.levels)[term.level]):
             raise JsdmError(

@@ -9,6 +9,7 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
 from jsdm.design.capacity import refuse_oversized
+from jsdm.design.centring import centre_slopes
 from jsdm.design.distributions import Families
 from jsdm.design.encoding import Encoder, Encoding, per_trait
 from jsdm.design.grid import Grid
@@ -101,13 +102,18 @@ def build_term(
         term, settings, design, labels, _own_variance(design, level, families, observed, on_traits), constraint
     )
 
+    uncentring = None
+    if mode.kind == "dep" and len(mode.blocks) == 1:
+        encoding, uncentring = centre_slopes(encoding, design)
+        design = encoder.design(encoding)
+
     drivers, driving = None, np.empty((0, grid.size))
     if term.drivers is not None:
         drivers, driving = _drivers(term, encoder, level, member, on_traits or (design.features != 1).any())
     source = origin.source(levels)
     if source is not None and mode.pinned.any():
         source = source.unscaled()  # pinned loadings are on the scale of the K that users know
-    block = Block(mode, len(levels), source, settings["rho"])
+    block = Block(mode, len(levels), source, settings["rho"], uncentring)
     name = settings["name"] or _DEFAULT_NAMES.get(term.source, term.source) or grouping
     described = TermLabels(term, name, grouping, origin, levels, encoding, drivers, labels, are_traits)
     built = Term(block, design, level, on_traits, driving)

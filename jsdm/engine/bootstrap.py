@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from jsdm.arrays import Array
+from jsdm.engine.drivers import centred
 from jsdm.engine.estimate import Control, finish, make_objective, ran_away
 from jsdm.engine.problem import Problem
 from jsdm.engine.profile import off_boundaries
@@ -27,6 +28,9 @@ def bootstrap(problem: Problem, x: Array, control: Control, count: int, seed: in
 
 def _refit_batch(problem: Problem, x: Array, control: Control, job: tuple[np.random.SeedSequence, int]) -> Array:
     rng, model = np.random.default_rng(job[0]), make_objective(problem)
+    if other := centred(model):
+        refits = _refit_batch(other.objective.problem, x + other.shift(x), control, job)
+        return refits - [other.shift(refit) for refit in refits]
     start, phi = off_boundaries(model.layout, x, 0.2), model.layout.phi(x)
     # Only a Gaussian model's information is much the same whatever the responses.
     metric = model.metric(model.evaluate(start)) if problem.gaussian else None

@@ -1,11 +1,12 @@
 """Fit a problem: choose its objective, try several starts and finish the best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.control import Control
+from jsdm.engine.drivers import centred
 from jsdm.engine.laplace import Laplace
 from jsdm.engine.layout import Layout
 from jsdm.engine.objective import Objective, Point
@@ -55,6 +56,10 @@ def make_objective(problem: Problem) -> Objective:
 def estimate(objective: Objective, control: Control, start: Array | None = None) -> tuple[Estimate, Point]:
     """Maximise the likelihood, from the given start alone or from the default ones."""
     with engine_context():
+        if other := centred(objective):
+            found = estimate(other.objective, control, None if start is None else start + other.shift(start))[0]
+            point = objective.evaluate(found.x - other.shift(found.x))
+            return replace(found, x=point.x, gradient=point.gradient), point
         if start is not None:
             candidates, values = [Search(objective, start)], [0.0]
         elif objective.problem.nodes:

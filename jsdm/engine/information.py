@@ -1,10 +1,11 @@
 """The covariance of the estimates, from the observed information."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jsdm.arrays import Array
+from jsdm.engine.drivers import centred
 from jsdm.engine.objective import Objective, Point
 from jsdm.linalg.dense import Cholesky, ridged
 from jsdm.parallel import engine_context, wide_blas
@@ -33,6 +34,9 @@ def covariance(objective: Objective, point: Point) -> Covariance:
     """Invert the information at an optimum, leaving out the rotations of loadings and any flat direction."""
     layout = objective.layout
     with engine_context():
+        if other := centred(objective):
+            found = covariance(other.objective, other.objective.evaluate(point.x + other.shift(point.x)))
+            return replace(found, matrix=other.original_covariance(point.x, found.matrix))
         information = np.nan_to_num(objective.information(point), copy=False)
     with engine_context(), wide_blas(layout.size):
         scale = np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-6 / layout.typical**2))

@@ -91,6 +91,14 @@ def blank_rows(problem: Problem, like: Array) -> Problem:
     return replace(rows, observed=np.zeros(rows.y.shape, bool), offset=0)
 
 
+def _centred(fit: Prediction, number: int, features: Array) -> Array:
+    """Made-up values of a term's features, as its design would hold them."""
+    encoding = fit.assembly.terms[number].encoding
+    if encoding.centres is None:
+        return features
+    return features - np.outer(encoding.centres, features[encoding.features.index(frozenset())])
+
+
 def _isolate(
     fit: Prediction, like: Array, fixed: Any, shown: dict[int, Array], drivers: dict[int, Array]
 ) -> tuple[Array, Array]:
@@ -100,7 +108,7 @@ def _isolate(
     """
     rows, terms = blank_rows(fit.problem, like), []
     for i, term in enumerate(rows.terms):
-        design = replace(term.design, features=shown[i]) if i in shown else term.design
+        design = replace(term.design, features=_centred(fit, i, shown[i])) if i in shown else term.design
         level = term.level if i in shown or term.on_traits else np.full(len(like), -1)
         terms.append(replace(term, design=design, level=level, drivers=drivers.get(i, np.zeros(term.drivers.shape))))
     features = np.zeros(rows.fixed.features.shape) + fixed

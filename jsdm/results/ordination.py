@@ -43,7 +43,7 @@ class Levels(Fitted):
         found = {}
         for term, labels, at, scores in zip(self.problem.terms, self.assembly.terms, self.layout.blocks, self.scores):
             if not term.sampling:
-                effects = term.block.factor(self.x[at]) @ scores.mode
+                effects = term.block.uncentred(term.block.factor(self.x[at])) @ scores.mode
                 found[labels.name] = pd.DataFrame(effects.T, labels.level_index, labels.labels.copy())
         return found
 

@@ -56,18 +56,22 @@ def family_parameters(fit: Fitted) -> Quantity:
 
 def user_factor(block: Block, parameters: Array) -> Array:
     """L, on the scale of the K that users know."""
-    return block.factor(parameters) / np.sqrt(block.unit(parameters))
+    return block.uncentred(block.factor(parameters)) / np.sqrt(block.unit(parameters))
 
 
-def factor_parts(block: Block) -> Callable[[Array], tuple[Array, Array]]:
-    """A function that gives `user_factor`'s shared columns and the variances in its others, which it never builds."""
+def factor_parts(block: Block, centred: bool = False) -> Callable[[Array], tuple[Array, Array]]:
+    """A function that gives `user_factor`'s shared columns and the variances in its others, which it never builds.
+
+    With `centred`, the rows go with the term's design, in which slopes may be centred.
+    """
     mode = block.mode
     index, pinned = mode.index[:, : mode.shared], mode.pinned[:, : mode.shared]
     own = mode.index[:, mode.shared :].max(axis=1, initial=-1)
 
     def parts(parameters: Array) -> tuple[Array, Array]:
         unit, padded = block.unit(parameters), np.append(parameters, 0.0)
-        return (padded[index] + pinned) / np.sqrt(unit), padded[own] ** 2 / unit
+        shared = (padded[index] + pinned) / np.sqrt(unit)
+        return shared if centred else block.uncentred(shared), padded[own] ** 2 / unit
 
     return parts
 

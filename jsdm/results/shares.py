@@ -76,7 +76,7 @@ def _share(
 def term_variance(fit: Covariances, number: int, by_trait: bool = True, with_psi: bool = True) -> Variance:
     """A term's variance, averaged over its levels: for each coefficient, or for each trait over the data's rows."""
     term, at = fit.problem.terms[number], fit.layout.blocks[number]
-    block, design, parts = term.block, term.design, factor_parts(term.block)
+    block, design, parts = term.block, term.design, factor_parts(term.block, centred=by_trait)
     spread = design.matrix() if by_trait and not fit.assembly.terms[number].per_trait else None
     moments = design.features @ design.features.T / fit.problem.rows
     shape = len(moments), fit.problem.traits, -1

@@ -82,9 +82,10 @@ def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     for number in fit.assembly.tiers.modelled:
         block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
         parameters = fit.x[fit.layout.blocks[number]]
-        sd = np.sqrt((block.factor(parameters) ** 2).sum(axis=1) * block.diagonal(parameters).mean())
         kind = labels.term.keyword or str(labels.term)
         kind += f", d={block.mode.shared}" if block.mode.kind == "latent" else ""
+        factor = block.uncentred(block.factor(parameters))
+        sd = np.sqrt((factor**2).sum(axis=1) * block.diagonal(parameters).mean())
         rho = block.strength(parameters)
         shown = "" if block.source is None else f"{rho:.3f}" if block.rho is None else f"{rho:g} (fixed)"
         overview[labels.name] = [kind, labels.grouping, f"{block.levels:,}", shown, sd.min(), np.median(sd), sd.max()]

@@ -37,7 +37,8 @@ def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]
     design = fit.problem.terms[number].design
     spread = np.sqrt((design.features**2).mean(axis=1))[design.feature]
     typical = fit.problem.scale[(design.weights != 0).argmax(axis=1)] / spread
-    effects = _cleared(scores @ block.factor(parameters).T, typical, fit.assembly.terms[number].labels)
+    factor = block.uncentred(block.factor(parameters))
+    effects = _cleared(scores @ factor.T, typical, fit.assembly.terms[number].labels)
     if block.mode.kind != "latent":
         return effects, effects.iloc[:, :0]
     shared, turn = block.mode.shared, axes_rotation(block, parameters) * np.sqrt(block.unit(parameters))
