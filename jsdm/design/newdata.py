@@ -60,6 +60,11 @@ def read_new(
     """
     training, problem = assembly.training, assembly.problem
     base, wide = training.sheet.grid, is_wide(assembly, frame)
+    if wide and base.trait_name in frame.columns and base.trait_name not in assembly.frame.columns:
+        raise JsdmError(
+            f"newdata has a {base.trait_name!r} column, but the model was fitted to wide data, in which each row "
+            "stands for every trait. Give one row for each unit, without that column."
+        )
     trait = np.arange(len(training.traits))[None] if wide else _long_traits(assembly, frame)
     fitted = np.append(base.traits.get_indexer(training.traits), -1)[trait]
     optional = {name for labels in assembly.terms for name in labels.levels.columns} - _covariates(assembly)

@@ -187,3 +187,10 @@ def test_the_predictive_density_matches_a_fine_grid_for_zeros_and_large_counts(f
     )
     found = predictive.log_density(problem, phi, np.ones((1, 7)), 4.0)
     assert found[0] == pytest.approx(expected + np.log(0.002 / np.sqrt(2 * np.pi)), abs=1e-5)
+
+
+def test_a_wide_fit_refuses_long_newdata():
+    data = wide_data(species=14)
+    fit = jsdm.fit("traits(a, b, c) ~ x", data)
+    with pytest.raises(jsdm.JsdmError, match="fitted to wide data"):
+        fit.predict(data.melt("x", list("abc"), "trait"))
