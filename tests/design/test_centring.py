@@ -51,3 +51,11 @@ def test_random_intercepts_are_reported_at_the_covariates_zero(plots):
     assert fit.extract_correlations().estimate[0] == pytest.approx(sigma[0, 1] / np.sqrt(sigma[0, 0] * sigma[1, 1]))
     between = covariance.diagonal().mean()
     assert fit.extract_repeatability().estimate[0] == pytest.approx(between / (between + noise[0, 0]))
+
+
+def test_an_intercept_far_from_its_driver_is_not_taken_for_separation(plots):
+    counts = np.random.default_rng(0).poisson(np.exp(plots[list("abcd")] / 2))
+    data = pd.DataFrame(counts, columns=list("abcd")).assign(year=2000 + plots.x)
+    fit = jsdm.fit("traits(a:d) ~ 1 + latent(1 | .row, unique=False, lv=~year)", data, family="poisson")
+    assert fit.bse_fe.max() > 100
+    assert "separate" not in str(fit.check())

@@ -33,6 +33,10 @@ def separation(fit: Fitted) -> Iterator[Reason]:
             rows = design.weights[own, trait, None] * design.features[design.feature[own]][:, problem.observed[trait]]
             if (rows * (fit.covariance.matrix[np.ix_(own, own)] @ rows)).sum(axis=0).max() > _UNBOUNDED**2:
                 found.append(trait)
+    if any(len(term.drivers) for term in problem.terms):
+        # An intercept is also uncertain when it holds far from the values of an lv= covariate.
+        suspects = [(family, np.intersect1d(traits, found).astype(int)) for family, traits in problem.families]
+        found = [t for family, own in suspects if len(own) for t in own[separated(problem, own, family.has_trials)]]
     if found:
         message = (
             f"The fixed effects separate the responses of {named(fit.traits[found])}, as when a species is absent from "
