@@ -100,7 +100,7 @@ def assemble(
     problem = Problem(
         families=families,
         dispersion=np.empty((0, count), int),
-        fixed=replace(design, joint=joint_slopes(design, fixed.features, sheet.grid)),
+        fixed=replace(design, joint=joint_slopes(design, fixed, encoder)),
         terms=terms,
         scale=np.ones(count),
         floor=np.zeros(count),

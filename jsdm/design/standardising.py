@@ -6,52 +6,81 @@ covariates, and then made orthonormal: ``x + I(x^2)`` gets the prior of ``poly(x
 """
 
 from collections import defaultdict
+from itertools import groupby, permutations
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from jsdm.arrays import Array
-from jsdm.design.encoding import Feature
-from jsdm.design.grid import Grid
+from jsdm.design.encoding import Encoder, Encoding
 from jsdm.engine.problem import Design
+from jsdm.formula.graph import Product
 
 
-def joint_slopes(design: Design, features: list[Feature], grid: Grid) -> sp.csr_array | None:
+class _Kind(NamedTuple):
+    """The columns that a product reads besides the trait, whether any is a number, and whether it has the trait."""
+
+    reads: frozenset[str]
+    numeric: bool
+    per_trait: bool
+
+
+def joint_slopes(design: Design, encoding: Encoding, encoder: Encoder) -> sp.csr_array | None:
     """The `Design.joint` of the fixed effects; None if every slope is standardised alone."""
-    reads = [
-        frozenset(part.text for factor, _, _ in feature for part in factor.node.walk() if part.text in grid.by_row)
-        for feature in features
-    ]
-    numeric = np.array([any(factor.levels is None for factor, _, _ in feature) for feature in features], bool)
-    if not any(a and a <= b for j, b in enumerate(reads) if numeric[j] for i, a in enumerate(reads) if i != j):
+    kinds: list[_Kind] = []
+    for product, run in groupby(encoding.products):
+        kinds += [_kind(product, encoder)] * len(list(run))
+    distinct = [kind for kind, _ in set(zip(kinds, design.feature.tolist())) if kind.reads]
+    related = any(b.numeric and a.reads <= b.reads for a, b in permutations(distinct, 2))
+    if not related and not any(kind.numeric and kind.reads & set(encoder.grid.by_trait) for kind in distinct):
         return None
-    alike = defaultdict(list)  # coefficients that serve the same traits
-    for coefficient, weights in enumerate(design.weights):
-        if reads[design.feature[coefficient]] and np.isin(weights, (0, 1)).all():
-            alike[np.flatnonzero(weights).tobytes()].append(coefficient)
-    roots: dict[bytes, sp.coo_array] = {}
+    has_intercepts = any(kind.per_trait and not kind.reads for kind in kinds)
+    together = defaultdict(list)  # each trait's own slopes, and those that the traits share
+    for coefficient, (kind, weights) in enumerate(zip(kinds, design.weights)):
+        if kind.reads:
+            together[np.flatnonzero(weights).tobytes() if kind.per_trait else None].append(coefficient)
+    roots: dict[tuple, sp.coo_array] = {}
     parts = []
-    for members in map(np.array, alike.values()):
-        own = design.feature[members]
-        if (key := own.tobytes()) not in roots:
-            roots[key] = sp.coo_array(_root(design.features[own], [reads[i] for i in own], numeric[own]))
+    for members in map(np.array, together.values()):
+        own, weights = design.feature[members], design.weights[members]
+        weights = weights[:, weights.any(axis=0)] if kinds[members[0]].per_trait else weights
+        if (key := (own.tobytes(), weights.tobytes())) not in roots:
+            columns = _columns(design.features[own], weights, has_intercepts)
+            roots[key] = sp.coo_array(_root(columns, [kinds[member] for member in members]))
         parts.append((roots[key].data, members[roots[key].row], members[roots[key].col]))
-    if not parts:
-        return None
-    values, rows, columns = map(np.concatenate, zip(*parts))
-    return sp.csr_array((values, (rows, columns)), shape=(len(design), len(design)))
+    values, rows, places = map(np.concatenate, zip(*parts))
+    return sp.csr_array((values, (rows, places)), shape=(len(design), len(design)))
 
 
-def _root(columns: Array, reads: list[frozenset[str]], numeric: Array) -> Array:
-    """The map from the slopes of some columns to standardised ones. Contrasts are left as they are."""
-    sd = columns.std(axis=1)
-    sd[sd == 0] = 1.0
-    # Only the columns' inner products matter, and a triangle of their own size keeps those to full precision.
-    scaled = np.linalg.qr((columns.T - columns.mean(axis=1)) / sd, mode="r") / np.sqrt(columns.shape[1])
+def _kind(product: Product, encoder: Encoder) -> _Kind:
+    grid = encoder.grid
+    nodes = [node for node in product.factors if not grid.is_trait(node)]
+    reads = {part.text for node in nodes for part in node.walk() if part.text in grid.by_row | grid.by_trait}
+    numeric = any(encoder.factor(node).levels is None for node in nodes)
+    return _Kind(frozenset(reads), numeric, len(nodes) < len(product.factors))
+
+
+def _columns(features: Array, weights: Array, has_intercepts: bool) -> Array:
+    """Short columns whose inner products are the coefficients' covariances over the cells, to full precision."""
+
+    def triangle(values: Array) -> Array:
+        return np.linalg.qr(values, mode="r") / np.sqrt(len(values))
+
+    means = features.mean(axis=1)
+    within = (triangle(weights.T)[:, None] * triangle(features.T - means)).reshape(-1, len(means))
+    between = triangle(weights.T - weights.mean(axis=1)) * means * (not has_intercepts)
+    return np.asarray(np.linalg.qr(np.vstack([within, between]), mode="r"))
+
+
+def _root(columns: Array, kinds: list[_Kind]) -> Array:
+    """The map from the slopes of some columns to standardised ones. Contrasts are only scaled."""
+    sd = np.linalg.norm(columns, axis=0)
+    scaled = columns / np.where(sd > 0, sd, 1.0)
     cleared, mixing, whitening = scaled.copy(), np.eye(len(sd)), np.eye(len(sd))
-    for names in sorted({reads[i] for i in np.flatnonzero(numeric)}, key=len):
-        own = np.flatnonzero(numeric & [other == names for other in reads])
-        lower = np.setdiff1d(np.flatnonzero([other <= names for other in reads]), own)
+    for names in sorted({kind.reads for kind in kinds if kind.numeric}, key=len):
+        own = np.flatnonzero([kind.numeric and kind.reads == names for kind in kinds])
+        lower = np.setdiff1d(np.flatnonzero([kind.reads <= names for kind in kinds]), own)
         mixing[np.ix_(lower, own)] = shares = np.linalg.lstsq(cleared[:, lower], scaled[:, own])[0]
         cleared[:, own] -= cleared[:, lower] @ shares
         whitening[np.ix_(own, own)] = np.linalg.qr(cleared[:, own], mode="r")

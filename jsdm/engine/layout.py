@@ -43,8 +43,7 @@ class Layout:
         self.group[self.fixed], self.joint = -1, None
         if (joint := problem.fixed.joint) is not None and self.penalty.any():
             together = np.flatnonzero(np.diff(joint.indptr))
-            variance = problem.fixed.features.var(axis=1)[problem.fixed.feature[together]]
-            self.joint = sp.diags_array(np.sqrt(self.penalty[together] / (variance + 1e-300))) @ joint[together]
+            self.joint = sp.diags_array(np.sqrt(self.precisions(problem.fixed)[together])) @ joint[together]
             self.joint.resize(len(together), self.size)
             self.penalty[together] = 0
         for term, block, drivers in zip(problem.terms, self.blocks, self.drivers):
@@ -121,9 +120,16 @@ class Layout:
         square = (mean**2 + variance) * average(weight**2)
         variance = variance * average(weight**2) + mean**2 * np.maximum(average(weight**2) - average(weight) ** 2, 0)
         typical = np.exp(average(np.log(problem.scale)[trait])) / np.sqrt(np.where(square > 0, square, 1.0))
-        # A coefficient that also serves an unpenalised trait is held in check by that trait's data.
-        precision = average(problem.prior_sd[trait] ** -2.0) * (average(np.isinf(problem.prior_sd)[trait]) == 0)
+        precision = self.precisions(design)
         return typical, precision * square, precision * variance
+
+    def precisions(self, design: Design) -> Array:
+        """The prior precision of each coefficient, once it is standardised."""
+        coefficient, trait, _ = design.entries
+        sd, count = self.problem.prior_sd[trait], np.bincount(coefficient, minlength=len(design))
+        # A coefficient that also serves an unpenalised trait is held in check by that trait's data.
+        penalised = np.bincount(coefficient, np.isinf(sd), len(design)) == 0
+        return penalised * np.bincount(coefficient, sd**-2.0, len(design)) / np.maximum(count, 1)
 
     def rotations(self, x: Array) -> Array:
         """The directions, as rows, along which the likelihood cannot change."""

@@ -52,3 +52,19 @@ def test_separation_is_still_named_beside_an_interaction(presences):
     )
     np.testing.assert_allclose(*(f.predict(type="link", se_fit=True).se for f in (centred, fit)), rtol=1e-3)
     assert "separate the responses of 'a'" in str(fit.check()).replace("\n  ", " ")
+
+
+@pytest.mark.parametrize("fixed", ["1 + shared(x) + x:size", "0 + shared(1) + size + shared(x) + x:size"])
+def test_moving_an_attribute_leaves_the_fourth_corner_alone(presences, fixed):
+    sizes = pd.DataFrame({"size": [1.0, -1.0, 0.5]}, list("abc"))
+    near, far = (
+        jsdm.fit(
+            f"traits(a, b, c) ~ {fixed}",
+            presences.assign(x=presences.x + zero),
+            family="binomial",
+            column_data=sizes + zero,
+        )
+        for zero in (0, 30)
+    )
+    assert far.params["x:size"] == pytest.approx(near.params["x:size"], abs=1e-4)
+    assert far.bse["x:size"] == pytest.approx(near.bse["x:size"], rel=1e-3)
