@@ -103,7 +103,7 @@ def build_term(
     )
 
     uncentring = None
-    if mode.kind == "dep" and len(mode.blocks) == 1:
+    if len(mode.blocks) == 1 and not mode.unique and constraint is None:
         encoding, uncentring = centre_slopes(encoding, design)
         design = encoder.design(encoding)
 

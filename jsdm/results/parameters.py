@@ -78,7 +78,7 @@ def factor_parts(block: Block, centred: bool = False) -> Callable[[Array], tuple
 
 def axes_rotation(block: Block, parameters: Array, like: Array | None = None) -> Array:
     """The rotation of the shared columns onto principal axes; `like` gives loadings whose signs to follow."""
-    mode, factor = block.mode, block.factor(parameters)
+    mode, factor = block.mode, block.uncentred(block.factor(parameters))
     rotation = np.eye(mode.shared)
     for _, columns in mode.blocks if mode.rotates else ():
         rotation[np.ix_(columns, columns)] = principal_rotation(factor[:, columns])
@@ -155,7 +155,7 @@ def driver_effects(layout: Layout, number: int, x: Array) -> Array:
 def _loadings(fit: Fitted, number: int, names: list[str]) -> Iterator[Quantity]:
     block, labels, layout = fit.problem.terms[number].block, fit.assembly.terms[number], fit.layout
     at, shared = layout.blocks[number], block.mode.shared
-    like = block.factor(fit.x[at])[:, :shared] @ axes_rotation(block, fit.x[at])
+    like = user_factor(block, fit.x[at])[:, :shared] @ axes_rotation(block, fit.x[at])
     free, axes = np.nonzero(block.mode.index[:, :shared] >= 0), axis_names(shared)
 
     def loadings(x: Array) -> Array:

@@ -23,6 +23,7 @@ def plots():
         ("a ~ x + (1 + x | g)", "gaussian"),
         ("seen ~ x + (1 + x | g)", "binomial"),
         ("traits(a, b) ~ x + dep(1 + x | g)", "gaussian"),
+        ("seen ~ x + latent(1 + x | g, unique=False)", "binomial"),
         ("traits(a, b, c, d) ~ 1 + latent(1 | .row, lv=~x)", "gaussian"),
     ],
 )
@@ -30,7 +31,7 @@ def test_years_fit_as_well_as_centred_values(plots, formula, family):
     near, far = (jsdm.fit(formula, plots.assign(x=plots.x + zero), family=family) for zero in (0, 2000))
     assert far.converged
     assert far.llf == pytest.approx(near.llf, abs=1e-4)
-    slopes = [name for name in near.params.index if name.endswith(("x", "[x,x]", "[x,LV1]"))]
+    slopes = [name for name in near.params.index if name.endswith(("x", "[x,x]", "lv[x,LV1]"))]
     np.testing.assert_allclose(far.bse[slopes], near.bse[slopes], rtol=1e-2)
     new = plots.iloc[:8].assign(x=1.5)
     found, expected = far.predict(new.assign(x=2001.5), se_fit=True), near.predict(new, se_fit=True)
@@ -59,3 +60,11 @@ def test_an_intercept_far_from_its_driver_is_not_taken_for_separation(plots):
     fit = jsdm.fit("traits(a:d) ~ 1 + latent(1 | .row, unique=False, lv=~year)", data, family="poisson")
     assert fit.bse_fe.max() > 100
     assert "separate" not in str(fit.check())
+
+
+def test_loadings_of_slopes_are_the_principal_axes_of_the_reported_sigma(plots):
+    fit = jsdm.fit("traits(a, b, c) ~ x + latent(1 + x | g, d=2, unique=False)", plots.assign(x=plots.x + 5))
+    axes, sigma = fit.extract_ordination(), fit.extract_Sigma().Sigma
+    np.testing.assert_allclose(axes.loadings.T @ axes.loadings, np.diag(np.linalg.eigvalsh(sigma)[:-3:-1]), atol=1e-8)
+    np.testing.assert_allclose(axes.scores @ axes.loadings.T, fit.random_effects["g"], atol=1e-8)
+    np.testing.assert_allclose(fit.params.filter(like="Lambda"), axes.loadings.to_numpy().ravel(), atol=1e-8)

@@ -32,8 +32,11 @@ MODELS = [
 def conditional(right, fit, train, new, given=(), x=None):
     """The mean of eta in `new`, (rows, traits), and each row's covariance, by the dense formulas."""
     everything = pd.concat([train, new], ignore_index=True)
-    problem = jsdm.Model.from_formula(f"traits(a, b, c) ~ {right}", everything.fillna(0.5)).assembly.problem
-    problem = dataclasses.replace(problem, dispersion=fit.problem.dispersion)
+    assembly = jsdm.Model.from_formula(f"traits(a, b, c) ~ {right}", everything.fillna(0.5)).assembly
+    problem = dataclasses.replace(assembly.problem, dispersion=fit.problem.dispersion)
+    for term, own, fitted in zip(problem.terms, assembly.terms, fit.assembly.terms):
+        if own.encoding.centres is not None:  # x describes slopes about the means of the training rows
+            term.design.features[:] += (own.encoding.centres - fitted.encoding.centres)[:, None]
     x = fit.x if x is None else x
     mean, covariance = dense.moments(problem, x)
     y = pd.concat([train, new[list(given)]])[TRAITS].to_numpy().T.ravel()
