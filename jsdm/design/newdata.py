@@ -9,6 +9,7 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
 from jsdm.design.encoding import Encoder
+from jsdm.design.expressions import variables
 from jsdm.design.grid import Placement
 from jsdm.design.reading import Sheet, build_sheet, cell_values, complete_rows, read_column
 from jsdm.design.responses import Responses, read_numbers, read_response
@@ -129,19 +130,40 @@ def _responses(assembly: Assembly, frame: pd.DataFrame, trait: Array, given: Any
     wanted = [] if given is None else [given] if isinstance(given, str) else list(given)
     chosen = match_labels(wanted, training.traits, "the traits in given=", "the fit")
     nodes = list(training.responses.values())
-    if wide and not assembly.graph.wide:
+    spread = wide and not assembly.graph.wide  # a long model's traits, each in a column of its own
+    if spread:
         nodes = [Node("name", label_text(label)) for label in training.traits]
     values = np.full((len(frame), len(nodes)), np.nan)
     size: Any = np.ones(values.shape) if any(node.is_call("cbind") for node in nodes) else 1
     for i, node in enumerate(nodes):
         if i in chosen if wide else len(chosen):
-            values[:, i] = read_response(node, frame, assembly.evaluate)[0]
+            values[:, i] = _given_column(assembly, node, frame) if spread else _given(assembly, node, frame)
         if node.is_call("cbind") and _readable(node, frame, assembly):
             trials = np.sum([read_numbers(part, frame, assembly.evaluate) for part in node.arguments], axis=0)
             size[:, i] = np.nan_to_num(trials, nan=1.0)
     if wide:
         return values, size
     return np.where(np.isin(trait, chosen), values[:, 0], np.nan), size[:, 0] if np.ndim(size) else 1
+
+
+def _given(assembly: Assembly, node: Node, frame: pd.DataFrame) -> Array:
+    """A response, with ordered classes ranked as in the data of the fit."""
+    for name in {name.text for name in variables(node, frame.columns, assembly.evaluate.scope)}:
+        if name in assembly.frame and getattr(scale := assembly.frame[name].dtype, "ordered", False):
+            codes, labels = codes_of(as_column(frame[name]))
+            ranks = match_labels(labels, scale.categories, f"the classes of {name!r} in newdata", "the fit")
+            frame = frame.assign(**{name: pd.Categorical.from_codes(np.append(ranks, -1)[codes], dtype=scale)})
+    return read_response(node, frame, assembly.evaluate)[0]
+
+
+def _given_column(assembly: Assembly, column: Node, frame: pd.DataFrame) -> Array:
+    """A trait's column, put through the response of a long formula, such as ``log(value)``."""
+    (node,), scope = assembly.training.responses.values(), assembly.evaluate.scope
+    variables(column, frame.columns, scope)
+    names = {name.text for name in variables(node, assembly.frame.columns, scope)}
+    if len(names) != 1 or node.is_call("cbind"):
+        raise JsdmError(f"given= needs {node.label} for each trait. Give newdata in long form, as in the fit.")
+    return _given(assembly, node, frame[[column.text]].set_axis(list(names), axis=1))
 
 
 def _fill_and_check(sheet: Sheet, problem: Problem) -> None:

@@ -113,7 +113,9 @@ def read_numbers(node: Node, frame: pd.DataFrame, evaluate: Evaluator) -> Array:
     """A numeric expression for each input row: NaN where a column that it reads is missing, and finite elsewhere."""
     columns = {name.text: as_column(frame[name.text]) for name in variables(node, frame.columns, evaluate.scope)}
     if node.kind == "name":
-        values = as_numbers(columns[node.text], node.text)
+        # A class keeps its rank whether or not the classes below it occur in these rows.
+        ordered = getattr(frame[node.text].dtype, "ordered", False)
+        values = as_numbers(frame[node.text].array if ordered else columns[node.text], node.text)
         wrong = np.isinf(values)
     else:
         complete = np.ones(len(frame), bool)
