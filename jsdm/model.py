@@ -68,7 +68,8 @@ class Model:
             refuse_unidentified(self.assembly)
             objective = make_objective(self.assembly.problem)
             found, point = estimate(objective, self.control)
-        if not found.converged and (second := second_integration(self.assembly)):
+            second = second_integration(self.assembly, found, point)
+        if second:
             return Model(second, self.control).fit()
         if not found.converged:
             warn("The fit did not converge. Call check() on it for the reasons and what to do.")

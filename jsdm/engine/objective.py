@@ -31,6 +31,9 @@ class Point(NamedTuple):
 class Objective(ABC):
     """A function to minimise. It keeps no state between evaluations, so any number of searches can share it."""
 
+    noise = 1e-6
+    """How far changes in the value may stray from what the gradient says."""
+
     def __init__(self, table: Table) -> None:
         self.table, self.layout, self.problem = table, table.layout, table.layout.problem
 

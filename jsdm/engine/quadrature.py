@@ -13,12 +13,12 @@ from jsdm.engine.nodes import Nodes
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.problem import Problem
 from jsdm.engine.table import Table
-from jsdm.engine.units import Units
+from jsdm.engine.units import Units, integrated
 from jsdm.parallel import engine_context
 
 MAX_RANK = 3
-NODES = {0: 1, 1: 25, 2: 13, 3: 9}
-"""Nodes for each axis, by rank."""
+_NODES = {0: 1, 1: 25, 2: 13, 3: 9}  # for each axis, by rank
+_NEARLY_NORMAL_NODES = {0: 1, 1: 11, 2: 7, 3: 5}
 _FINE_NODES = {0: 1, 1: 61, 2: 25, 3: 13}
 _MOST_WORK, _FEW_TRAITS = 3e8, 15
 
@@ -30,6 +30,23 @@ def quadrature_rank(table: Table) -> int | None:
         return None
     rank = sum(len(component.columns) for component in table.components if component.tier != "cell")
     return rank if terms and rank <= MAX_RANK else None
+
+
+def default_nodes(problem: Problem, rank: int) -> int:
+    """The nodes for each axis. Many traits leave the scores' posterior close to normal, which takes fewer."""
+    return (_NEARLY_NORMAL_NODES if problem.traits > 2 * _FEW_TRAITS else _NODES)[rank]
+
+
+def error_within_cells(point: Point) -> float:
+    """How much the Laplace approximation overstates the integrals over cells' own effects, at the other modes."""
+    error = 0.0
+    for mode in (solution.mode for solution in point.state if isinstance(solution, Solution)):
+        design, density = mode.factored.effects, mode.density
+        own_sd, phi = (design.coefficients[rows] for rows in (design.structure.table.own, design.structure.table.phi))
+        if (np.abs(own_sd) > 1).any():
+            exact = integrated(design.structure.cells, density.eta, own_sd, phi)[0]
+            error += float((density.logp - exact).sum()) + density.higher().correction
+    return error
 
 
 def accurate_loglik(problem: Problem, x: Array) -> float | None:
@@ -49,6 +66,8 @@ class Quadrature(Laplace):
     def __init__(self, table: Table, nodes: Nodes | None = None) -> None:
         super().__init__(table, nodes)
         self.units = {chunk: Units(chunk, self.problem.nodes) for chunk in self.chunks}
+        if table.own.stop > table.own.start:
+            self.noise = 1e-2  # over a cell's own effect, the gradient is the integral's and not the rule's
 
     def add_chunk(self, mode: Mode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
         solution = accumulate(mode, np.zeros(in_table.shape), np.zeros(len(in_x)))[1]

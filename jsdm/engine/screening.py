@@ -1,5 +1,7 @@
 """Try several starts, each only as far as is needed to rank it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from jsdm.arrays import Array
@@ -52,6 +54,10 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
             continue
         values.append(search.run(_SCREENED, limit - search.iterations, rival).point.value)
         leaders = sorted([*leaders, search], key=standing)[:3]
+    if control.n_init != 1:
+        for x in _other_strengths(screening.layout, leaders[0].point.x):
+            search = Search(screening, x).run(_SCREENED, min(60, control.max_iterations))
+            leaders = sorted([*leaders, search], key=standing)[:3]
     if screening is not objective:
         # A subsample can rank optima wrongly, so each distinct one gets a hearing on all the rows.
         distinct = [s for i, s in enumerate(leaders) if not i or s.point.value > leaders[i - 1].point.value + _SAME]
@@ -63,6 +69,20 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
                 key=standing,
             )
     return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0])], values
+
+
+def _other_strengths(layout: Layout, x: Array) -> Iterator[Array]:
+    """Starts from the far side of each estimated rho that rests on few levels.
+
+    Such a likelihood can have one peak at a moderate rho, and another at a high rho with a larger Sigma.
+    """
+    for term, at in zip(layout.problem.terms, layout.blocks):
+        if term.block.rho is None and term.block.levels < _FEW_LEVELS:
+            rho, growth = (0.95, 1.7) if term.block.strength(x[at]) < 0.85 else (0.4, 1 / 1.7)
+            other = x.copy()
+            other[at][: term.block.mode.size] *= growth
+            other[at.stop - 1] = np.arcsin(np.sqrt(rho))
+            yield other
 
 
 def _joins(search: Search, known: Search) -> bool:

@@ -85,7 +85,7 @@ class Search:
         start = self.point
         reach = self.objective.reach(start.x, direction)
         length = 1 / max(1.0, reach)
-        noise = 1e-6 + 1e-9 * abs(start.value)
+        noise = self.objective.noise + 1e-9 * abs(start.value)
         for _ in range(12):
             trial = self.objective.evaluate(start.x + length * direction, start, accuracy)
             rise = trial.value - start.value

@@ -203,7 +203,7 @@ def integrated(cells: Cells, eta: Array, own_sd: Array, phi: Array) -> tuple[Arr
     near = cells.density(eta, own_sd, phi, None, 1e-3)
     sd, width = np.sqrt(near.own_variance), np.sqrt(np.maximum(1 - near.own_variance * near.weight, 1e-300))
     sums = np.zeros((3 + len(phi), *eta.shape))
-    (nodes,), weights = _rule(_OWN_NODES, 1)
+    (nodes,), weights = _rule(max(_OWN_NODES, 2 * cells.problem.nodes + 1), 1)
     for node, weight in zip(nodes, weights):
         effect = sd * near.score + width * node
         plain = cells.expand(eta + sd * effect, phi)

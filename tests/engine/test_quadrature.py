@@ -85,3 +85,14 @@ def test_the_information_of_many_traits_is_the_slope_of_the_gradient(family, uni
     for step in 1e-5 * np.random.default_rng(0).normal(size=(3, len(point.x))):
         rise = objective.evaluate(point.x + step).gradient - objective.evaluate(point.x - step).gradient
         assert information @ step == pytest.approx(rise / 2, abs=1e-3 * np.abs(rise).max())
+
+
+def test_quadrature_takes_over_where_laplace_inflates_psi():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(-3 + 2.5 * rng.normal(size=(400, 3))))
+    table, formula = dict(zip("abc", counts.T), site=np.arange(400)), "traits(a, b, c) ~ indep(1 | site)"
+    default, laplace = (jsdm.fit(formula, table, family="poisson", integration=way) for way in ("auto", "laplace"))
+    sd, inflated = (np.sqrt(np.diag(fit.extract_Sigma(link_residual="none").Sigma)) for fit in (default, laplace))
+    assert default.converged
+    assert sd == pytest.approx(2.5, abs=0.5)
+    assert inflated.mean() > 4

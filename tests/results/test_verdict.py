@@ -136,7 +136,8 @@ def test_a_variance_for_each_binary_response_is_flagged():
 
 def test_the_summary_does_not_call_a_biased_approximation_good():
     rng = np.random.default_rng(0)
-    fit = jsdm.fit("y ~ indep(1|.row)", {"y": rng.poisson(np.exp(rng.normal(-4, 3, 1000)))}, family="poisson")
+    counts = {"y": rng.poisson(np.exp(rng.normal(-4, 3, 1000)))}
+    fit = jsdm.fit("y ~ indep(1|.row)", counts, family="poisson", integration="laplace")
     assert "inflates" in reason(fit, "approximation").message
     assert "do not use this fit" in str(fit.summary())
 

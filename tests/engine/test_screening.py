@@ -1,0 +1,22 @@
+import zlib
+
+import numpy as np
+
+import jsdm
+from tests import shared
+from tests.benchmarks.coverage import designs, settings
+
+
+def test_the_higher_of_two_peaks_in_rho_is_found():
+    rng = np.random.default_rng([zlib.crc32(b"tree, rho 0.7"), 139])
+    fit = settings.fit_case(designs.phylogeny(rng, 0.7))
+    assert fit.source_strength().profile(reml=False).loglik.max() < fit.llf + 1e-4
+
+
+def test_the_best_spatial_optimum_of_the_mites_is_found_though_most_starts_miss_it():
+    table, species = shared.survey("mite")
+    vertices, triangles = (shared.table(f"mite/mesh/{name}.csv").to_numpy() for name in ("vertices", "triangles"))
+    mesh = jsdm.make_mesh(table, ["x", "y"], vertices=vertices, triangles=triangles)
+    formula = "traits(all_of(species)) ~ spatial_latent(1 | site, d=2)"
+    fit = jsdm.fit(formula, table, family="poisson", penalty=None, mesh=mesh, species=species)
+    assert fit.llf > -4935.68  # TMB's
