@@ -13,9 +13,9 @@ from scipy import special
 
 from jsdm.design.scope import ABSENT, Scope
 from jsdm.design.splines import natural_spline
-from jsdm.errors import JsdmError, suggestion, warn
+from jsdm.errors import JsdmError, listing, suggestion, warn
 from jsdm.formula.syntax import CONSTANTS, Node
-from jsdm.inputs.frames import Column, as_numbers
+from jsdm.inputs.frames import DATES, Column, as_numbers
 
 MAX_BASIS = 200
 MAX_SEQUENCE = 100_000
@@ -104,6 +104,15 @@ def _lookup(name: str, scope: Scope) -> Any:
     return reduce(lambda found, part: getattr(found, part, ABSENT), path, owner)
 
 
+def _ranks(node: Node, value: Any, scale: pd.Index) -> Any:
+    """The places of some classes on their scale, from 0."""
+    labels = np.atleast_1d(np.asarray(value, object))
+    ranks = scale.get_indexer(pd.Index(labels))
+    if len(unknown := labels[(ranks < 0) & pd.notna(labels)]):
+        raise node.error(f"{unknown[0]!r} is not among the classes in the data of the fit: {listing(scale, 12)}.")
+    return np.where(ranks < 0, np.nan, ranks)
+
+
 @dataclass
 class Evaluator:
     """Evaluates expressions on columns. `state` keeps what `scale`, `poly`, splines and `mean` learnt at first."""
@@ -152,13 +161,27 @@ class Evaluator:
 
     def _number(self, node: Node, columns: Mapping[str, Column]) -> Any:
         value = self._value(node, columns)
+        if (scale := self._scale(node, value)) is not None:
+            return _ranks(node, value, scale)
         return as_numbers(value, node.label) if isinstance(value, pd.Categorical | np.ndarray) else value
+
+    def _scale(self, node: Node, value: Any) -> pd.Index | None:
+        """The classes of an ordered column of text, as first seen, so that their ranks hold in any other table."""
+        key = f"classes of {node}"
+        if key not in self.state and getattr(value, "ordered", False):
+            labels = value.categories
+            if labels.inferred_type not in DATES and pd.to_numeric(labels.astype(object), errors="coerce").hasnans:
+                self.state[key] = labels
+        return self.state.get(key)
 
     def _chain(self, node: Node, columns: Mapping[str, Column]) -> Any:
         if node.operators[0] in _COMPARISONS:
             if len(node.children) > 2:
                 raise node.error("Comparisons do not chain. Join them with '&', as in 0 < x & x < 1.")
             values = [self._value(child, columns) for child in node.children]
+            scales = [scale for pair in zip(node.children, values) if (scale := self._scale(*pair)) is not None]
+            if scales and node.operators[0] in ("<", "<=", ">", ">="):
+                values = [_ranks(child, value, scales[0]) for child, value in zip(node.children, values)]
             left, right = (np.asarray(value) if isinstance(value, pd.Categorical) else value for value in values)
             return _COMPARISONS[node.operators[0]](left, right)
         values = [self._number(child, columns) for child in node.children]
@@ -177,8 +200,6 @@ class Evaluator:
         evaluate = self._number if name in _NUMERIC or name in _STATEFUL or name in _SUMMARIES else self._value
         arguments = [evaluate(child, columns) for child in node.arguments]
         keywords = {key: self._value(child, columns) for key, child in node.keywords.items()}
-        if name in _SUMMARIES:
-            return self.state.setdefault(str(node), function(*arguments, **keywords))
         if name in _STATEFUL:
             if not np.isfinite(arguments[0]).all():
                 raise node.arguments[0].error(
@@ -192,4 +213,7 @@ class Evaluator:
             keywords["_state"] = self.state.setdefault(str(node), {})
         if name in ("factor", "as.factor") and len(arguments) > 1:
             keywords["levels"] = arguments.pop()
-        return function(*arguments, **keywords)
+        value = function(*arguments, **keywords)
+        # A summary of a column, such as np.mean(x), must not be taken afresh from new data.
+        summarises = np.isscalar(value) and any(isinstance(argument, np.ndarray) for argument in arguments)
+        return self.state.setdefault(str(node), value) if summarises else value
