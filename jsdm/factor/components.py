@@ -13,6 +13,7 @@ from jsdm.factor.moments import Sample, as_sample
 from jsdm.factor.regression import ComponentRegression, regress
 from jsdm.factor.spectrum import leading, principal_axes
 from jsdm.factor.tables import Numbers, layout_of, patterns
+from jsdm.inputs.frames import snapshot
 from jsdm.linalg.rotation import axis_signs
 
 if TYPE_CHECKING:
@@ -23,21 +24,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PrincipalComponents:
-    """Principal components, largest first, each with its largest loading positive.
+    """Principal components, largest first, each with its largest loading positive."""
 
-    Attributes
-    ----------
-    eigenvalues
-        The components' variances, with the divisor n - 1.
-    loadings
-        Variables by components: the eigenvectors, each of length 1.
-    """
-
-    eigenvalues: pd.Series
-    loadings: pd.DataFrame
+    _eigenvalues: pd.Series
+    _loadings: pd.DataFrame
     scale: bool
     _sample: Sample
     _scores: pd.DataFrame | None
+
+    @property
+    def eigenvalues(self) -> pd.Series:
+        """The components' variances, with the divisor n - 1."""
+        return snapshot(self._eigenvalues)
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Variables by components: the eigenvectors, each of length 1."""
+        return snapshot(self._loadings)
 
     @property
     def n_components(self) -> int:
@@ -58,7 +61,7 @@ class PrincipalComponents:
         """The rows used, by components."""
         if self._scores is None:
             raise JsdmError("A covariance matrix has no rows to score. Pass the table itself, as X.")
-        return self._scores
+        return snapshot(self._scores)
 
     @property
     def correlations(self) -> pd.DataFrame:

@@ -47,3 +47,12 @@ def test_returned_tables_may_be_edited():
             axis.name = f"axis{number}"
         assert table.index.name == "axis0"
     assert list(map(str, tables())) == before
+
+
+def test_principal_components_may_be_edited():
+    found = jsdm.pca(counts())
+    before = found.transform(counts())
+    for table in (found.loadings, found.eigenvalues, found.scores):
+        table.iloc[:] = 7.0
+    pd.testing.assert_frame_equal(found.transform(counts()), before)
+    np.testing.assert_allclose(found.scores, before)
