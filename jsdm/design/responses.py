@@ -10,7 +10,7 @@ from jsdm.arrays import Array
 from jsdm.design.expressions import Evaluator, variables
 from jsdm.errors import JsdmError, listing
 from jsdm.formula.syntax import Node
-from jsdm.inputs.frames import as_column, as_numbers, codes_of
+from jsdm.inputs.frames import as_column, as_numbers, codes_of, series_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +111,12 @@ def read_response(node: Node, frame: pd.DataFrame, evaluate: Evaluator) -> tuple
 
 def read_numbers(node: Node, frame: pd.DataFrame, evaluate: Evaluator) -> Array:
     """A numeric expression for each input row: NaN where a column that it reads is missing, and finite elsewhere."""
-    columns = {name.text: as_column(frame[name.text]) for name in variables(node, frame.columns, evaluate.scope)}
+    names = [name.text for name in variables(node, frame.columns, evaluate.scope)]
     if node.kind == "name":
-        # A class keeps its rank whether or not the classes below it occur in these rows.
-        ordered = getattr(frame[node.text].dtype, "ordered", False)
-        values = as_numbers(frame[node.text].array if ordered else columns[node.text], node.text)
+        values = series_numbers(frame[node.text], node.text)
         wrong = np.isinf(values)
     else:
-        complete = np.ones(len(frame), bool)
+        columns, complete = {name: as_column(frame[name]) for name in names}, np.ones(len(frame), bool)
         for column in columns.values():
             complete &= ~pd.isna(column)
         found = evaluate(node, {name: column[complete] for name, column in columns.items()})

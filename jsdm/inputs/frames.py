@@ -128,6 +128,12 @@ def combine(codes: list[Array], length: int) -> tuple[Array, Array]:
     return (np.cumsum(member >= 0) - 1)[key], member[member >= 0]
 
 
+def series_numbers(series: pd.Series, name: str) -> Array:
+    """A series as floats. An ordered class keeps its rank whether or not the classes below it occur."""
+    ordered = isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered
+    return as_numbers(series.array if ordered else as_column(series), name)
+
+
 def as_numbers(column: Column, name: str) -> Array:
     """A column as floats. Booleans are 0 and 1, dates are days since 1970, and ordered categories ranks from 0."""
     if not isinstance(column, pd.Categorical):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.inputs.frames import as_column, as_frame, as_numbers, labelled
+from jsdm.inputs.frames import as_frame, labelled, series_numbers
 from jsdm.inputs.labels import fold_labels, is_total, label_text, match_labels
 from jsdm.inputs.sites import join, site_labels, with_column, with_labels
 
@@ -101,7 +101,7 @@ def _numbers(cells: pd.DataFrame) -> Any:
         raise JsdmError(f"The community table has a column named {listing(totals)}. Drop it, or rename it.")
     if cells.empty:
         raise JsdmError("The community table has labels, but no responses.")
-    return np.array([as_numbers(as_column(column), name) for name, column in cells.items()]).T
+    return np.array([series_numbers(column, name) for name, column in cells.items()]).T
 
 
 def _stack(table: pd.DataFrame, keys: list[str], trait: str, value: str, fill: float | None) -> pd.DataFrame:
@@ -145,7 +145,7 @@ def _complete(
     if sites is not None:
         by_site = _with_empty_sites(by_site, sites, keys, labels)
     values = np.full((len(by_site), len(names)), float(fill))
-    found = as_numbers(as_column(records[value]), value)
+    found = series_numbers(records[value], value)
     values[site, species] = np.where(np.isnan(found), fill, found)
     long = by_site.merge(by_species, how="cross").assign(**{value: values.ravel()})
     return long[list(dict.fromkeys([*keys, trait, value, *records.columns]))]

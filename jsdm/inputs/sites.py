@@ -44,7 +44,7 @@ def with_labels(
         return (table.reset_index(in_index) if in_index else table), keys
     if labelled(table):
         return with_labels(table, None, ["site"], what)
-    if names and (table[names[0]].dtype.kind not in "iuf" or is_identifier(names[0])):
+    if names and (not _holds_responses(table[names[0]]) or is_identifier(names[0])):
         return table, names[:1]
     if len(found := [name for name in names if is_identifier(name)]) == 1:
         return table, found
@@ -52,6 +52,11 @@ def with_labels(
         f"It is not clear which column of the {what} labels its sites. Name it with site=. If the row numbers are "
         "the labels, give their column a heading, or name the index with rename_axis('site')."
     )
+
+
+def _holds_responses(column: pd.Series) -> bool:
+    """Whether a column has numbers, presences or the classes of a scale, which label nothing."""
+    return column.dtype.kind in "iufb" or bool(getattr(column.dtype, "ordered", False) and not column.is_unique)
 
 
 def with_column(table: pd.DataFrame, name: str, labels: Any) -> pd.DataFrame:

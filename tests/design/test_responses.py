@@ -52,3 +52,15 @@ def test_given_columns_go_through_a_long_formulas_transformation(ranks):
     sigma, mean = fit.extract_Sigma().Sigma.to_numpy(), fit.fe_params.to_numpy()
     expected = mean + sigma[0] / sigma[0, 0] * (np.log(4) - mean[0])
     np.testing.assert_allclose(fit.predict({"a": [3]}, given="a").est, expected, atol=1e-5)
+
+
+def test_to_long_keeps_every_species_on_one_scale(ranks):
+    skipping = ranks.assign(b=ranks.b.replace(1, 2))
+    numbers, classes = (jsdm.to_long(table.rename_axis("site")) for table in (skipping, as_classes(skipping)))
+    np.testing.assert_array_equal(classes.value, numbers.value)
+
+
+def test_to_long_does_not_take_the_first_species_for_the_sites(ranks):
+    for table in (as_classes(ranks), ranks > 1):
+        with pytest.raises(jsdm.JsdmError, match="labels its sites"):
+            jsdm.to_long(table)
