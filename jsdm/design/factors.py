@@ -42,7 +42,7 @@ class Factor:
         """Its numeric columns, as rows."""
         if self.levels is None:
             return _numbers(self.node, value)[0]
-        column = _categories(value)
+        column = _categories(value if isinstance(value, Coded) else Coded(value))
         codes, seen = codes_of(column)
         if seen is not self.levels:
             known = {label_text(level): i for i, level in enumerate(self.levels)}

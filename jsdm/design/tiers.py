@@ -71,8 +71,8 @@ def find_tiers(built: list[tuple[Term, TermLabels]], sheet: Sheet, options: Opti
     first = next((i for i in [*(i for i in plain if built[i][1].term.mode), *in_rows]), None)
     unit = options.unit or (None if first is None else built[first][1].grouping)
     unit_of_row = np.arange(sheet.grid.size) if first is None else built[first][0].level
-    if options.unit in sheet.grid.by_row:
-        unit_of_row = codes_of(sheet.grid.by_row[options.unit])[0]
+    if options.unit and set(parts := options.unit.split(":")) <= set(sheet.grid.by_row):
+        unit_of_row = combine([codes_of(sheet.grid.by_row[name])[0] for name in parts], sheet.grid.size)[0]
     nested = (
         built[i][1].grouping
         for i in plain

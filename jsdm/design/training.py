@@ -79,7 +79,11 @@ def read_training(
             raise JsdmError(f"{tier}={column!r} is not a column of the data. {suggestion(column, frame.columns)}")
     responses = read_responses(nodes, graph.wide, frame, name, evaluate)
 
-    own = [n for n in [*needs.names, options.unit] if n and n not in aliases and (n in frame.columns or n in rows)]
+    own = [
+        n
+        for n in [*needs.names, *(options.unit or "").split(":")]
+        if n and n not in aliases and (n in frame.columns or n in rows)
+    ]
     columns = {n: read_column(frame, n) for n in own}
     extras = cell_values(graph, frame, options.weights, evaluate)
     used = ~np.isnan(responses.values)

@@ -37,3 +37,12 @@ def test_one_new_row_is_predicted_as_it_was_fitted(plots, expression, same):
 def test_a_class_off_the_scale_is_named(plots):
     with pytest.raises(jsdm.JsdmError, match="'burnt' is not among the classes"):
         jsdm.fit("y ~ as.numeric(grazing)", plots).predict({"grazing": ["burnt"]})
+
+
+def test_categories_may_come_as_plain_numbers_in_new_data(plots):
+    fit = jsdm.fit("y ~ rank", plots.astype({"rank": "category"}))
+    assert fit.predict({"rank": [2]}).est.item() == pytest.approx(plots.y[2::3].mean())
+
+
+def test_a_unit_may_be_a_pair_of_columns(plots):
+    assert jsdm.fit("y ~ x + (1 | rank)", plots.assign(half=plots.index // 15), unit="rank:half").n_units == 6
