@@ -19,10 +19,11 @@ from jsdm.formula.graph import Product
 
 
 class _Kind(NamedTuple):
-    """The columns that a product reads besides the trait, whether any is a number, and whether it has the trait."""
+    """The columns that a product reads besides the trait, and whether it holds a number, a spline and the trait."""
 
     reads: frozenset[str]
     numeric: bool
+    spline: bool
     per_trait: bool
 
 
@@ -58,7 +59,8 @@ def _kind(product: Product, encoder: Encoder) -> _Kind:
     nodes = [node for node in product.factors if not grid.is_trait(node)]
     reads = {part.text for node in nodes for part in node.walk() if part.text in grid.by_row | grid.by_trait}
     numeric = any(encoder.factor(node).levels is None for node in nodes)
-    return _Kind(frozenset(reads), numeric, len(nodes) < len(product.factors))
+    spline = any(node.is_call("bs", "ns", "cr", "cc") for node in nodes)
+    return _Kind(frozenset(reads), numeric, spline, len(nodes) < len(product.factors))
 
 
 def _columns(features: Array, weights: Array, has_intercepts: bool) -> Array:
@@ -83,5 +85,9 @@ def _root(columns: Array, kinds: list[_Kind]) -> Array:
         lower = np.setdiff1d(np.flatnonzero([kind.reads <= names for kind in kinds]), own)
         mixing[np.ix_(lower, own)] = shares = np.linalg.lstsq(cleared[:, lower], scaled[:, own])[0]
         cleared[:, own] -= cleared[:, lower] @ shares
-        whitening[np.ix_(own, own)] = np.linalg.qr(cleared[:, own], mode="r")
+        if all(kinds[i].spline for i in own):
+            # A spline has no zero to depend on, and a prior on each basis function keeps its thinly sampled ends tame.
+            whitening[own, own] = np.linalg.norm(cleared[:, own], axis=0)
+        else:
+            whitening[np.ix_(own, own)] = np.linalg.qr(cleared[:, own], mode="r")
     return whitening @ mixing * sd

@@ -33,7 +33,13 @@ def test_a_raw_quadratic_gets_the_prior_of_orthonormal_columns(presences):
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("poly(x, 2)", "I(x^2) + x"), ("x * w", "w * x"), ("x * f", "x * f"), ("f * poly(x, 2)", "f * (x + I(x^2))")],
+    [
+        ("poly(x, 2)", "I(x^2) + x"),
+        ("x * w", "w * x"),
+        ("x * f", "x * f"),
+        ("f * ns(x, 2)", "f * ns(x, 2)"),
+        ("f * poly(x, 2)", "f * (x + I(x^2))"),
+    ],
 )
 def test_moving_a_covariate_changes_nothing(presences, first, second):
     moved = presences.assign(x=280 + 4 * presences.x, w=presences.w - 9)
