@@ -7,8 +7,10 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.engine.cells import Density
 from jsdm.engine.effects import Effects, Factored
+from jsdm.engine.starts import link_scale
 
 _MAX_STEPS = 50
+_FAR = 20.0  # in eta
 _LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
 _EXACT_MOVE = 1e-3  # a Gaussian step this small leaves no rounding error for a second one to remove
 _SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
@@ -81,7 +83,7 @@ def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> M
 def _first_guess(design: Effects, near: Mode | Array | None) -> Array:
     """The last mode, carried to the new parameters by a Newton step on the last expansion and factor."""
     if near is None:
-        return np.zeros(design.structure.in_border.stop)
+        return _cold_guess(design)
     if not isinstance(near, Mode):
         return near
     effects, old = near.effects + near.step, near.density
@@ -89,6 +91,16 @@ def _first_guess(design: Effects, near: Mode | Array | None) -> Array:
         return effects
     score = old.score - old.weight * (design.base + design.apply(effects) - old.eta)
     return effects + near.factored.solve(design.transpose(score) - design.times_prior(effects))
+
+
+def _cold_guess(design: Effects) -> Array:
+    """Zero, unless that leaves eta so large that Newton's method would crawl; then least squares on the link scale."""
+    s = design.structure
+    if s.problem.gaussian or not (np.abs(design.base).max(axis=1, initial=0) > _FAR * s.problem.scale).any():
+        return np.zeros(s.in_border.stop)
+    weight = s.problem.observed / s.problem.scale[:, None] ** 2
+    gap = link_scale(s.problem) + s.problem.offset - design.base
+    return Factored(design, weight).solve(design.transpose(weight * gap))
 
 
 def _joint(design: Effects, effects: Array, density: Density) -> Array:

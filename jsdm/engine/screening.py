@@ -27,7 +27,8 @@ RUNAWAY = 40.0
 def ran_away(objective: Objective, x: Array) -> bool:
     """Whether a non-Gaussian fit has loadings so large that only the approximation's error can favour them."""
     layout = objective.layout
-    sizes = [np.abs(x / layout.typical)[at][layout.vanishing[at]].max(initial=0) for at in layout.blocks]
+    blocks = [at for term, at in zip(objective.problem.terms, layout.blocks) if not term.on_traits]
+    sizes = [np.abs(x / layout.typical)[at][layout.vanishing[at]].max(initial=0) for at in blocks]
     return not objective.problem.gaussian and max(sizes, default=0) > RUNAWAY
 
 
@@ -55,7 +56,7 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
         values.append(search.run(_SCREENED, limit - search.iterations, rival).point.value)
         leaders = sorted([*leaders, search], key=standing)[:3]
     if control.n_init != 1:
-        for x in _other_strengths(screening.layout, leaders[0].point.x):
+        for x in [*starts.others, *_other_strengths(screening.layout, leaders[0].point.x)]:
             search = Search(screening, x).run(_SCREENED, min(60, control.max_iterations))
             leaders = sorted([*leaders, search], key=standing)[:3]
     if screening is not objective:

@@ -1,5 +1,7 @@
 """Starting values: one from the data's own leading axes, and seeded random ones."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -70,6 +72,7 @@ class Starts:
                 phi[position, traits] = guess
         numbers, used = problem.dispersion, problem.dispersion >= 0
         x[layout.dispersion] = np.bincount(numbers[used], phi[used]) / np.bincount(numbers[used])
+        self.others = list(self._with_slopes(problem, residuals))
 
     def random(self, number: int) -> Array:
         """The first start with its latent loadings and its sources' parameters drawn afresh."""
@@ -86,6 +89,27 @@ class Starts:
                 x[at][: block.mode.size] = block.mode.parameters(factor)
             x[at][block.source_slice] += 0.7 * rng.standard_normal(block.source_slice.stop - block.source_slice.start)
         return x
+
+    def _with_slopes(self, problem: Problem, residuals: Array) -> Iterator[Array]:
+        """A start for each term that gives traits slopes on a covariate far from zero.
+
+        Such slopes can differ only if the traits' intercepts make up for them, so no variance is a local optimum.
+        """
+        for term, at in zip(problem.terms, self.layout.blocks):
+            if not term.on_traits:
+                continue
+            features, block = term.design.features, term.block
+            mean, sd = features.mean(axis=1), features.std(axis=1)
+            if not ((np.abs(mean) > 2 * sd) & (sd > 0)).any():
+                continue
+            slopes = np.linalg.lstsq(features.T - mean, residuals.T)[0]
+            slopes -= slopes.mean(axis=1, keepdims=True)
+            x, shift = self.first.copy(), np.repeat((mean @ slopes)[:, None], problem.rows, axis=1)
+            x[self.layout.fixed] -= least_squares(problem, shift)[0]
+            factor = block.factor(x[at])
+            growth = slopes.std(axis=1)[term.design.feature] / np.linalg.norm(factor, axis=1)
+            x[at][: block.mode.size] = block.mode.parameters(factor * np.maximum(growth, 1)[:, None])
+            yield x
 
     def _factor(self, problem: Problem, term: Term, residuals: Array, spread: Array) -> Array:
         """A guess at L, from the residuals' means in each level where coefficients are traits' intercepts."""
