@@ -28,7 +28,7 @@ def effects_covariance(example, block, parameters, data, slope=False):
     K, rho = example.covariance(**block.source.report(parameters[block.source_slice])), block.strength(parameters)
     level = pd.Index(LABELS).get_indexer(data.species)
     K = (rho * K + (1 - rho) * np.diag(K.diagonal()))[np.ix_(level, level)]
-    factor = block.factor(parameters) / np.sqrt(block.unit(parameters))
+    factor = block.uncentred(block.factor(parameters)) / np.sqrt(block.unit(parameters))
     loaded = np.tile(factor[:3], (len(data), 1)) + (np.kron(data[["x"]], factor[3:]) if slope else 0)
     return np.kron(K, np.ones((3, 3))) * (loaded @ loaded.T)
 
