@@ -10,7 +10,6 @@ from jsdm.engine.effects import Effects, Factored
 from jsdm.engine.starts import link_scale
 
 _MAX_STEPS = 50
-_FAR = 20.0  # in eta
 _LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
 _EXACT_MOVE = 1e-3  # a Gaussian step this small leaves no rounding error for a second one to remove
 _SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
@@ -36,12 +35,18 @@ def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> M
 
     The error left in the value is about a third of the step's gain times its size, and stays under ``3 tolerance^2``.
     """
+    guide = near.density if isinstance(near, Mode) else None
+    found = _climb(design, _first_guess(design, near), guide, tolerance)
+    if found is None and near is None:
+        found = _climb(design, _least_squares(design), None, tolerance)
+    return found
+
+
+def _climb(design: Effects, effects: Array, guide: Density | None, tolerance: float) -> Mode | None:
     allowed, tolerance = 9 * tolerance**2, min(tolerance, _LAST_MOVE)
     s, table = design.structure, design.structure.table
     own_sd, phi = design.coefficients[table.own], design.coefficients[table.phi]
     exact = s.problem.gaussian
-    effects = _first_guess(design, near)
-    guide = near.density if isinstance(near, Mode) else None
     density = s.cells.density(design.base + design.apply(effects), own_sd, phi, guide, tolerance)
     for count in range(_MAX_STEPS):
         trusted = True
@@ -83,7 +88,7 @@ def find_mode(design: Effects, near: Mode | Array | None, tolerance: float) -> M
 def _first_guess(design: Effects, near: Mode | Array | None) -> Array:
     """The last mode, carried to the new parameters by a Newton step on the last expansion and factor."""
     if near is None:
-        return _cold_guess(design)
+        return np.zeros(design.structure.in_border.stop)
     if not isinstance(near, Mode):
         return near
     effects, old = near.effects + near.step, near.density
@@ -93,14 +98,15 @@ def _first_guess(design: Effects, near: Mode | Array | None) -> Array:
     return effects + near.factored.solve(design.transpose(score) - design.times_prior(effects))
 
 
-def _cold_guess(design: Effects) -> Array:
-    """Zero, unless that leaves eta so large that Newton's method would crawl; then least squares on the link scale."""
+def _least_squares(design: Effects) -> Array:
+    """A guess from the responses on the link scale, for when zero leaves eta too large for Newton's method."""
     s = design.structure
-    if s.problem.gaussian or not (np.abs(design.base).max(axis=1, initial=0) > _FAR * s.problem.scale).any():
-        return np.zeros(s.in_border.stop)
     weight = s.problem.observed / s.problem.scale[:, None] ** 2
     gap = link_scale(s.problem) + s.problem.offset - design.base
-    return Factored(design, weight).solve(design.transpose(weight * gap))
+    factored = Factored(design, weight)
+    return (
+        factored.solve(design.transpose(weight * gap)) if np.isfinite(factored.logdet) else _first_guess(design, None)
+    )
 
 
 def _joint(design: Effects, effects: Array, density: Density) -> Array:
