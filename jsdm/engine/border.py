@@ -14,16 +14,23 @@ from jsdm.engine.problem import Problem, Term
 
 
 class Border:
-    """The border's features, and F as a function of x. `size` counts the random effects alone."""
+    """The border's features, and F as a function of x.
+
+    `size` counts the random effects alone, and `logdet` is what a change of basis takes out of the determinant.
+    """
 
     def __init__(self, problem: Problem, layout: Layout) -> None:
         self.terms = [(term, at) for term, at in zip(problem.terms, layout.blocks) if term.on_traits]
         self.size = sum(term.block.levels * term.block.mode.index.shape[1] for term, _ in self.terms)
-        designs, self.flat = [term.design for term, _ in self.terms], []
+        features, self.flat, self.logdet = [term.design.features for term, _ in self.terms], [], 0.0
         if problem.reml and len(problem.fixed):
-            designs.append(problem.fixed)
-            self.flat = [problem.fixed.matrix().toarray()]
-        self.features = np.vstack([np.empty((0, problem.rows)), *(design.features for design in designs)])
+            # An orthonormal basis keeps the determinant's digits when covariates are nearly collinear.
+            basis, triangle = np.linalg.qr(problem.fixed.features.T)
+            spread = triangle @ problem.fixed.matrix().toarray().reshape(triangle.shape[1], -1)
+            spread, triangle = np.linalg.qr(spread.reshape(-1, len(problem.fixed)))
+            features.append(basis.T)
+            self.flat, self.logdet = [spread], 2 * float(np.log(np.abs(triangle.diagonal())).sum())
+        self.features = np.vstack([np.empty((0, problem.rows)), *features])
 
     def root(self, x: Array) -> Array:
         """F. A term's effects are ordered by column of L, then by eigenvector of K."""

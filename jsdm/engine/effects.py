@@ -139,7 +139,7 @@ class Factored:
             self.random = self.whole = Cholesky(matrix)
             if s.border.flat:
                 self.random = Cholesky(matrix[: s.border.size, : s.border.size])
-            self.logdet += self.whole.logdet - (len(matrix) - s.border.size) * np.log(2 * np.pi)
+            self.logdet += self.whole.logdet + s.border.logdet - (len(matrix) - s.border.size) * np.log(2 * np.pi)
 
     def solve(self, rhs: Array) -> Array:
         """H^-1 rhs."""

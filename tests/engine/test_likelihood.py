@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import jsdm
 from jsdm.engine import laplace
 from jsdm.engine.estimate import make_objective
 from jsdm.engine.laplace import Laplace
@@ -143,3 +144,14 @@ def test_the_information_is_the_slope_of_the_gradient(right, family):
         )
     numeric = dense.numeric_gradient(lambda at: objective.evaluate(at).gradient, x, 1e-4)
     assert objective.information(objective.evaluate(x)) == pytest.approx(numeric, abs=2e-3 * np.abs(numeric).max())
+
+
+def test_reml_keeps_its_digits_with_raw_powers_of_the_year():
+    rng = np.random.default_rng(0)
+    year, group, w = rng.integers(1990, 2021, 200), rng.integers(0, 20, 200), rng.normal(size=200)
+    y = 0.01 * (year - 2005) ** 2 + rng.normal(size=20)[group] + rng.normal(size=200)
+    raw, centred = (
+        jsdm.fit("y ~ t + I(t^2) + (1 + w | group)", {"y": y, "t": t, "w": w, "group": group}, reml=True)
+        for t in (year, year - 2005)
+    )
+    assert raw.llf == pytest.approx(centred.llf, abs=1e-7)
