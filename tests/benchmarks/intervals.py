@@ -1,4 +1,4 @@
-"""What intervals cost, in CPU time, as a multiple of one default fit with its standard errors.
+"""What intervals cost, in CPU time, as a multiple of one default fit with its standard errors; medians of five.
 
 python -m tests.benchmarks.intervals
 """
@@ -20,7 +20,7 @@ def seconds(call):
 
 
 def cost(case, task):
-    """The median cost of a fit, timed on both sides of the task, and the task's cost in such fits."""
+    """The median cost of a fit, timed on both sides of the task, the task's cost, and their ratio."""
 
     def fits():
         return [seconds(lambda: fit_case(case).bse) for _ in range(4)]
@@ -28,7 +28,7 @@ def cost(case, task):
     before, fit = fits(), fit_case(case)
     fit.bse  # noqa: B018  these are charged to the fit
     taken, unit = seconds(lambda: task(fit)), np.median(before[1:] + fits())
-    return f"{unit:.3f} | {taken:.2f} | {taken / unit:.1f}"
+    return unit, taken, taken / unit
 
 
 def bootstrap(fit):
@@ -51,7 +51,8 @@ def main():
     bootstrap(fit_case(tree(np.random.default_rng(0))))  # loads joblib
     print("| Task | Fit, s | Task, s | Fits |\n|---|---|---|---|")
     for name, (draw, task) in cases.items():
-        print(f"| {name} | {cost(draw(np.random.default_rng(0)), task)} |", flush=True)
+        unit, taken, ratio = np.median([cost(draw(np.random.default_rng(seed)), task) for seed in range(5)], axis=0)
+        print(f"| {name} | {unit:.3f} | {taken:.2f} | {ratio:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

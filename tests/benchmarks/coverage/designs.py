@@ -11,6 +11,7 @@ from tests import dense
 from tests.benchmarks.data import names, responses
 
 KAPPA = 2.0
+MEANS = np.array([0.1, -0.2, 0.25, 0.05, -0.15, 0.2])
 
 
 class Case(NamedTuple):
@@ -41,7 +42,7 @@ def phylogeny(rng, rho, family="gaussian"):
     """The article's tree of 80 species, with six traits of three individuals from each."""
     tree, species, K = article_tree()
     effects = related(rng, K, rho, [0.7, 0.65, -0.6, 0.8, -0.55, 0.75], [0.18, 0.25, 0.22, 0.2, 0.3, 0.16])
-    eta = np.repeat(effects + np.array([0.1, -0.2, 0.25, 0.05, -0.15, 0.2]), 3, axis=0)
+    eta = np.repeat(effects + MEANS, 3, axis=0)
     values = rng.normal(eta, 0.6) if family == "gaussian" else responses(rng, eta + 1, family)
     formula = "traits(starts_with('y')) ~ 1 + phylo_dep(1 | species, rho=None)"
     return Case(formula, wide(values, species=np.repeat(species, 3)), {"tree": tree, "family": family}, {"rho": rho})

@@ -27,6 +27,13 @@ def sources(case, plain=False):
             yield name, method, fit, table, np.array([truth])
 
 
+def intercepts(case):
+    for method, reml in (("default", False), ("fit with reml=True", True)):
+        fit = fit_case(case, reml=reml)
+        table = fit.conf_int(parm=fit.fe_params.index).assign(estimate=fit.fe_params)
+        yield "intercepts", method, fit, table, designs.MEANS
+
+
 def slopes(fit):
     table = fit.conf_int(parm=fit.fe_params.index).assign(estimate=fit.fe_params)
     return table.loc[[f"trait[{trait}]:{x}" for x in ("x1", "x2") for trait in fit.traits]]
@@ -66,6 +73,7 @@ def few_traits(traits):
 SETTINGS = {
     "tree, rho 0.3": (partial(designs.phylogeny, rho=0.3), partial(sources, plain=True)),
     "tree, rho 0.7": (partial(designs.phylogeny, rho=0.7), partial(sources, plain=True)),
+    "tree, rho 0.6": (partial(designs.phylogeny, rho=0.6), intercepts),
     "Gaussian community": (partial(designs.community, family="gaussian"), communities),
     "negative binomial community": (partial(designs.community, family="nbinom2"), communities),
     "binary community": (partial(designs.community, family="binomial"), communities),
