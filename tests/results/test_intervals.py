@@ -231,3 +231,12 @@ def test_a_profile_that_cannot_be_followed_says_so():
         lower, upper = fit.conf_int(method="profile", parm="obs.Lambda[c,LV1]").iloc[0]
     assert np.isnan(lower)
     assert fit.params["obs.Lambda[c,LV1]"] < upper < np.inf
+
+
+@pytest.mark.parametrize(("species", "integration"), [(12, "aghq"), (13, "laplace")])
+def test_few_binary_traits_get_quadrature_by_default(species, integration):
+    case = designs.community(np.random.default_rng(0), "binomial", sites=60, species=species, rank=1)
+    default, named = (
+        jsdm.fit(case.formula, case.data, family="binomial", integration=i) for i in ("auto", integration)
+    )
+    assert default.llf == named.llf
