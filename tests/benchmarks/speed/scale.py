@@ -55,24 +55,8 @@ def report_scaling(seed):
         row(name, f"{size:,}", fit.seconds, *growth, errors.seconds, ratio, errors.result and big_errors.result)
 
 
-def grid_prediction(call, seed):
-    fit, rng = call(seed).fit_with_errors(), np.random.default_rng(seed)
-    grid = pd.DataFrame(rng.uniform(0.5, 9.5, (1_000_000, 2)), columns=["east", "north"])
-    grid = grid.assign(x1=rng.normal(size=len(grid)), x2=0.0, site=-1 - np.arange(len(grid)))
-    cost = measure(lambda: fit.predict(grid), repeats=1)
-    return cost._replace(result=cost.result.memory_usage().sum() / 1e6)
-
-
 def report_large(seed):
     header("Model", "Fit, s", "Errors, s", "Peak, MB", "Log-likelihood", "Sound")
     for name, make in LARGE.items():
         fit, errors = alone(fit_and_errors, make, seed)
         row(name, fit.seconds, errors.seconds, max(fit.peak, errors.peak), f"{fit.result:,.1f}", errors.result)
-    print()
-    header("Prediction for 10 species on a million cells", "Seconds", "Output, MB", "Beyond it, MB")
-    for name, call in (
-        ("latent", partial(models.community, sites=2000, species=10)),
-        ("spatial", partial(models.landscape, nodes=500, sites=2000, species=10)),
-    ):
-        cost = alone(grid_prediction, call, seed)
-        row(name, cost.seconds, float(cost.result), cost.added - cost.result)
