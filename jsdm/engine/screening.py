@@ -75,15 +75,21 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
 def _other_strengths(layout: Layout, x: Array) -> Iterator[Array]:
     """Starts from the far side of each estimated rho that rests on few levels.
 
-    Such a likelihood can have one peak at a moderate rho, and another at a high rho with a larger Sigma.
+    Such a likelihood can have one peak at a moderate rho, and another at a high rho with a larger Sigma. It can
+    have more where Sigma is singular.
     """
     for term, at in zip(layout.problem.terms, layout.blocks):
         if term.block.rho is None and term.block.levels < _FEW_LEVELS:
-            rho, growth = (0.95, 1.7) if term.block.strength(x[at]) < 0.85 else (0.4, 1 / 1.7)
-            other = x.copy()
-            other[at][: term.block.mode.size] *= growth
-            other[at.stop - 1] = np.arcsin(np.sqrt(rho))
-            yield other
+            high, sizes = (
+                term.block.strength(x[at]) > 0.85,
+                np.linalg.svd(term.block.factor((x / layout.typical)[at]))[1],
+            )
+            singular = term.block.mode.kind == "dep" and sizes[-1] < 0.05 * sizes[0]
+            for rho, growth in [(0.95, 1.7)] * (not high) + [(0.5, 0.6)] * bool(high or singular):
+                other = x.copy()
+                other[at][: term.block.mode.size] *= growth
+                other[at.stop - 1] = np.arcsin(np.sqrt(rho))
+                yield other
 
 
 def _joins(search: Search, known: Search) -> bool:
