@@ -11,7 +11,8 @@ from jsdm.design.identification import refuse_unidentified
 from jsdm.design.integration import second_integration, with_integration
 from jsdm.design.options import Options
 from jsdm.design.scope import Scope
-from jsdm.engine.estimate import Control, estimate, make_objective
+from jsdm.engine.control import Control
+from jsdm.engine.estimate import estimate, make_objective
 from jsdm.errors import JsdmError, warn
 from jsdm.formula import TermGraph, parse_formula
 from jsdm.inputs.frames import as_frame, snapshot

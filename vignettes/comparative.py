@@ -3,7 +3,8 @@
 #
 # Two traits can be correlated across species because they evolved together, or because of something that relatives do
 # not share, such as each species' present circumstances. The two correlations can differ even in sign. This analysis
-# separates them, on simulated data so that each answer can be set beside the truth.
+# separates them, on simulated data so that each answer can be set beside the truth. This draw is a
+# well-behaved one: with 150 species, estimates vary widely between draws, and the phylogenetic Sigma is often singular.
 #
 # ## The data
 #

@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from jsdm.arrays import Array
+from jsdm.engine.control import Control
 from jsdm.engine.drivers import centred
-from jsdm.engine.estimate import Control, finish, make_objective, ran_away
+from jsdm.engine.estimate import finish, make_objective
 from jsdm.engine.problem import Problem
 from jsdm.engine.profile import off_boundaries
+from jsdm.engine.screening import ran_away
 from jsdm.engine.search import Search
 from jsdm.engine.simulation import draw_predictors, draw_responses
 from jsdm.parallel import run_many

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.estimate import Control, finish
+from jsdm.engine.control import Control
+from jsdm.engine.estimate import finish
 from jsdm.engine.layout import Layout
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.search import Search

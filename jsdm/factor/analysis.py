@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jsdm.engine.estimate import Control
+from jsdm.engine.control import Control
 from jsdm.errors import warn
 from jsdm.factor.arguments import check_choice, fraction, whole_number
 from jsdm.factor.discrepancy import Correlations, Likelihood, Residuals

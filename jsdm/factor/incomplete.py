@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.engine.estimate import Control
+from jsdm.engine.control import Control
 from jsdm.errors import JsdmError, listing
 from jsdm.factor.tables import Numbers
 from jsdm.model import fit

@@ -8,7 +8,8 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
-from jsdm.engine.estimate import Control, Estimate, make_objective
+from jsdm.engine.control import Control
+from jsdm.engine.estimate import Estimate, make_objective
 from jsdm.engine.information import Covariance, covariance
 from jsdm.engine.layout import Layout
 from jsdm.engine.objective import Objective, Point

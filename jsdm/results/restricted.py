@@ -9,8 +9,9 @@ Laplace approximation.
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from jsdm.engine.estimate import estimate, make_objective, ran_away
+from jsdm.engine.estimate import estimate, make_objective
 from jsdm.engine.profile import off_boundaries
+from jsdm.engine.screening import ran_away
 from jsdm.errors import JsdmError, warn
 from jsdm.parallel import engine_context
 from jsdm.results.fitted import Fitted

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from jsdm.arrays import Array
-from jsdm.engine.estimate import Control, estimate, make_objective
+from jsdm.engine.control import Control
+from jsdm.engine.estimate import estimate, make_objective
 from jsdm.engine.layout import Layout
 from jsdm.engine.problem import Problem
 from jsdm.engine.simulation import draw_predictors, draw_responses

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.estimate import Estimate, estimate, make_objective, ran_away
+from jsdm.engine.estimate import Estimate, estimate, make_objective
 from jsdm.engine.layout import Layout
+from jsdm.engine.screening import ran_away
 from jsdm.formula.graph import CovarianceTerm, TermGraph
 from jsdm.formula.syntax import Node
 from jsdm.model import Model

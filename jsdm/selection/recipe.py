@@ -15,7 +15,7 @@ from jsdm.design.options import Options
 from jsdm.design.reading import cell_values
 from jsdm.design.scope import Scope
 from jsdm.design.terms import TermLabels
-from jsdm.engine.estimate import Control
+from jsdm.engine.control import Control
 from jsdm.errors import JsdmError
 from jsdm.formula.graph import TermGraph
 from jsdm.inputs.labels import match_labels

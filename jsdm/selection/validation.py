@@ -11,7 +11,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
-from jsdm.engine.estimate import Control
+from jsdm.engine.control import Control
 from jsdm.engine.predictive import can_be_absent, log_density, presence
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.inputs.labels import label_text, match_labels

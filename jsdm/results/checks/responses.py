@@ -8,8 +8,10 @@ from scipy.special import chdtri
 
 from jsdm.arrays import Array
 from jsdm.design.penalty import separated
-from jsdm.engine.estimate import Control, estimate, make_objective, ran_away
+from jsdm.engine.control import Control
+from jsdm.engine.estimate import estimate, make_objective
 from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
+from jsdm.engine.screening import ran_away
 from jsdm.families import Gaussian
 from jsdm.results.checks.reason import Reason, named
 from jsdm.results.fitted import Fitted

@@ -52,6 +52,6 @@ def landscape(seed, nodes, sites=20_000, species=30):
 
 
 def warm_up():
-    """Load the libraries and the compiled solver, which a session does once."""
+    """Load the libraries and the compiled solver, which a process does once."""
     for call in community(0, 40, 15), phylogeny(0, 600):
         call.fit_with_errors()
