@@ -34,8 +34,9 @@ def engine_context(cores: int | None = None) -> Iterator[None]:
     Large work may still use as many `cores` as BLAS was allowed, through `in_threads` and `wide_blas`. Also silence
     floating-point warnings: trial steps may overflow, and the engine tests for that itself.
     """
-    with _controller().limit(limits=1) as limiter, np.errstate(all="ignore"):
-        token = _cores.set(cores or _cores.get() or limiter.get_original_num_threads().get("blas") or 1)
+    cores = cores or _cores.get() or min((blas.num_threads or 1 for blas in _controller().lib_controllers), default=1)
+    with _controller().limit(limits=1), np.errstate(all="ignore"):
+        token = _cores.set(cores)
         try:
             yield
         finally:

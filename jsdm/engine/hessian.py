@@ -19,6 +19,7 @@ from jsdm.engine.effects import Moments, trait_blocks
 from jsdm.engine.mode import Mode
 from jsdm.engine.objective import TIGHT
 from jsdm.engine.table import Table
+from jsdm.parallel import wide_blas
 
 _STEP = 1e-4
 _WORK = 2_000_000  # entries in one expanded array
@@ -97,7 +98,6 @@ class RowHessian:
         flat = path.reshape(rows, rank, -1)
         mixed += (0.5 * inner @ flat).reshape(path.shape)
         left, right = self._expand(path, features), self._expand(mixed, features)
-        blas.dsyr2k(1.0, left.T, right.T, 1.0, self.lower, lower=True, overwrite_c=True)
 
         a, b = np.tril_indices(rank)
         pairs = white[:, a] * white[:, b]
@@ -106,7 +106,10 @@ class RowHessian:
         change[:, :, own] += direct * weight[:, None, None]
         change += ((pairs * in_weight[:, :1]) @ white.swapaxes(1, 2) @ flat).reshape(change.shape)
         change[:, a == b] *= np.sqrt(0.5)
-        blas.dsyrk(1.0, self._expand(change, features).T, 1.0, self.lower, lower=True, overwrite_c=True)
+        changes = self._expand(change, features)
+        with wide_blas(len(self.lower)):
+            blas.dsyr2k(1.0, left.T, right.T, 1.0, self.lower, lower=True, overwrite_c=True)
+            blas.dsyrk(1.0, changes.T, 1.0, self.lower, lower=True, overwrite_c=True)
 
     def _expand(self, coordinates: Array, features: Array) -> Array:
         """From a cell's coordinates to the rows of the table."""

@@ -24,7 +24,6 @@ from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.table import Table
 from jsdm.errors import JsdmError
 from jsdm.linalg.dense import ridged
-from jsdm.parallel import in_threads, wide_blas
 
 _CHUNK_CELLS = 30_000  # a few arrays of this size stay in the processor's cache
 _KEPT_CELLS = 1_500_000  # beyond this, only the modes are kept between evaluations
@@ -55,18 +54,16 @@ class Laplace(Objective):
 
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
         coefficients = self.table(x)
-
-        def solve(number: int) -> tuple[float, Array, Array, Any]:
-            near, in_table, in_x = state and state[number], np.zeros(coefficients.shape), np.zeros(len(x))
+        total, in_table, in_x, states = 0.0, np.zeros(coefficients.shape), np.zeros(len(x)), []
+        for chunk, near in zip(self.chunks, state or [None] * len(self.chunks)):
             near = near.mode if isinstance(near, Solution) else near
-            mode = find_mode(Effects(self.chunks[number], x, coefficients), near, tolerance)
+            mode = find_mode(Effects(chunk, x, coefficients), near, tolerance)
             if mode is None:
-                return np.nan, in_table, in_x, None
+                return np.nan, in_x, None
             value, solution = self.add_chunk(mode, in_table, in_x)
-            return value, in_table, in_x, solution if self.keeps else mode.effects + mode.step
-
-        values, in_table, in_x, states = zip(*in_threads(solve, range(len(self.chunks)), self.problem.y.size // 8))
-        return sum(values), sum(in_x) + self.table.pull(x, sum(in_table[1:], in_table[0])), states
+            total += value
+            states.append(solution if self.keeps else mode.effects + mode.step)
+        return total, in_x + self.table.pull(x, in_table), states
 
     def add_chunk(self, mode: Mode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
         """See `accumulate`."""
@@ -146,8 +143,7 @@ class Laplace(Objective):
         """The information of independent rows in the flattened table. The gradient is added to `in_table`."""
         hessian = RowHessian(self.table)
         for solution in self._solutions(point, TIGHT, in_table):
-            with wide_blas(in_table.size):
-                hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
+            hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
         return hessian.information()
 
     def fixed_information(self, point: Point) -> Array | None:
@@ -188,7 +184,9 @@ class Laplace(Objective):
             (table.slots.stop - table.slots.start) * self.problem.rows,
         )
         cost = size**2 * (scores + size / 2) / 400 + 5 * size * (scores + 2 * size)
-        return bool(cost < (3 if self.independent else 60) * (4000 + cells) * 60 and size * scores < 5e7)
+        # Many independent rows leave traits little to say about each other, so it saves fewer iterations there.
+        worth = 3 * (4000 + min(cells, 20_000)) + cells / 2 if self.independent else 60 * (4000 + cells)
+        return bool(cost < 60 * worth and size * scores < 5e7)
 
 
 def is_independent(table: Table) -> bool:

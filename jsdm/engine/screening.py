@@ -42,14 +42,16 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
     screening = _subsample(objective)
     starts = Starts(objective.layout, screening.problem, control.seed)
     first, most = _number_of_starts(objective, control)
+    # A subsample cannot rank optima that differ by a little for each parameter, so it need not tell them apart.
+    headed = _HEADED if screening is objective else max(_HEADED, objective.layout.size / 100)
     leaders: list[Search] = []
     values: list[float] = []
     while len(values) < first or (len(values) < most and _disagree(values)) or _all_failed(values):
         x = starts.random(len(values)) if values else starts.first
         rival = leaders[0].point.value + _SAME if leaders and not standing(leaders[0])[0] else np.inf
         search, limit = Search(screening, x), min(60, control.max_iterations)
-        search.run(_HEADED, limit, rival)
-        known = next((s for s in leaders if _joins(search, s)), None)
+        search.run(headed, limit, rival)
+        known = next((s for s in leaders if _joins(search, s, headed)), None)
         if known is not None:
             values.append(known.point.value)
             continue
@@ -92,9 +94,9 @@ def _other_strengths(layout: Layout, x: Array) -> Iterator[Array]:
                 yield other
 
 
-def _joins(search: Search, known: Search) -> bool:
+def _joins(search: Search, known: Search, headed: float) -> bool:
     """Whether an unfinished search is plainly on its way to an optimum that another has reached."""
-    return 0 < search.point.value - known.point.value < 4 * _HEADED and not _apart(search, known)
+    return 0 < search.point.value - known.point.value < 4 * headed and not _apart(search, known)
 
 
 def _close_but_apart(search: Search, leader: Search) -> bool:
