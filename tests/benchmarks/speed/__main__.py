@@ -1,6 +1,6 @@
 """Time jsdm through the interfaces that users call, on data from a fresh seed.
 
-    python -m tests.benchmarks.speed [features] [peers] [scaling] [large] [startup] [--seed N]
+    python -m tests.benchmarks.speed [features] [peers] [scaling] [large] [prediction] [startup] [--seed N]
 
 Each section prints a Markdown table. Run nothing else meanwhile.
 """
@@ -8,6 +8,7 @@ Each section prints a Markdown table. Run nothing else meanwhile.
 import argparse
 import secrets
 
+from tests.benchmarks import prediction
 from tests.benchmarks.speed import features, peers, scale, startup
 
 SECTIONS = {
@@ -15,6 +16,7 @@ SECTIONS = {
     "peers": peers.report,
     "scaling": scale.report_scaling,
     "large": scale.report_large,
+    "prediction": lambda seed: prediction.main(),
     "startup": startup.report,
 }
 

@@ -111,7 +111,8 @@ def run(topic, seed, large):
 
     matplotlib.use("Agg")
     models.warm_up()
-    drawn(models.community(0, 40, 15).fit().plot_ordination)
+    first = models.community(0, 40, 15).fit()
+    first.summary(), drawn(first.plot_ordination)  # these load statsmodels and matplotlib
     costs = {name: measure(step, 3 if name.startswith("fit") else 1) for name, step in topic(seed, large)}
     return {name: cost._replace(result=getattr(cost.result, "llf", None)) for name, cost in costs.items()}
 
