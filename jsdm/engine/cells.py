@@ -101,7 +101,10 @@ class Cells:
         variance = (own_sd**2).sum(axis=0)[:, None] + self.problem.variance
         limit = np.inf if self.problem.gaussian else 1.5 * self.scale
         own: Any = 0.0
-        if near is not None and not self.problem.gaussian:
+        if self.problem.gaussian:
+            share = variance / (variance + (phi[:1] ** 2).sum(axis=0)[:, None] + self.problem.floor[:, None])
+            own = (self.problem.y - eta) * (share if self.mask is None else share * self.mask)
+        elif near is not None:
             # Stay close to the last total predictor, which the data pin down better than they pin eta.
             pinned = near.weight / np.maximum(1 - near.own_variance * near.weight, 0.05)
             own = variance * (near.score + pinned * (near.eta + near.own - eta)) / (1 + variance * np.abs(pinned))
