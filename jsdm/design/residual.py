@@ -33,9 +33,7 @@ def scales(problem: Problem, names: list[str]) -> tuple[Array, Array]:
 
 def without_sigma(problem: Problem, options: Options, names: list[str]) -> Array:
     """The Gaussian traits whose sigma is removed, on request or because a term gives each cell its own variance."""
-    gaussian = np.zeros(problem.traits, bool)
-    for family, traits in problem.families:
-        gaussian[traits] = family.normal
+    gaussian = problem.traits_where(lambda family: family.normal)
     if not gaussian.any():
         return gaussian
     covered, replaced = np.zeros(problem.traits, bool), np.zeros(problem.traits, bool)

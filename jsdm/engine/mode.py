@@ -92,7 +92,7 @@ def _first_guess(design: Effects, near: Mode | Array | None) -> Array:
     if not isinstance(near, Mode):
         return near
     effects, old = near.effects + near.step, near.density
-    if any(f.normal or f.link_name == "identity" for f, _ in design.structure.problem.families):
+    if design.structure.problem.measured:
         return effects
     score = old.score - old.weight * (design.base + design.apply(effects) - old.eta)
     return effects + near.factored.solve(design.transpose(score) - design.times_prior(effects))

@@ -121,9 +121,7 @@ class Posterior:
         effects, own, phi = self.mode.effects + self.mode.step, self.table.own, self.table.phi
         eta = data.base + data.apply(effects)
         density = self.data.cells.density(eta, coefficients[own], coefficients[phi], self.mode.density, TIGHT)
-        # A vanishing sigma makes the old factor useless for even the smallest change.
-        measured = any(f.normal or f.link_name == "identity" for f, _ in self.data.problem.families)
-        factored = Factored(data, density.weight) if measured else self.mode.factored
+        factored = Factored(data, density.weight) if self.data.problem.measured else self.mode.factored
         step = factored.solve(data.transpose(density.score) - data.times_prior(effects))
         score = density.score - density.weight * data.apply(step) if own.stop > own.start else state.score
         slopes = data.slopes(effects + step) if self.data.border else state.slopes

@@ -1,6 +1,6 @@
 """The model as arrays. Cell-level arrays are shaped (traits, rows)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -149,6 +149,18 @@ class Problem:
     def sampling(self) -> frozenset[int]:
         """The terms that are known errors of the responses."""
         return frozenset(i for i, term in enumerate(self.terms) if term.sampling)
+
+    @cached_property
+    def measured(self) -> bool:
+        """Whether some trait has a sigma, whose vanishing makes a factor of H useless after the smallest change."""
+        return any(family.normal or family.link_name == "identity" for family, _ in self.families)
+
+    def traits_where(self, test: Callable[[Family], bool]) -> Array:
+        """A mask of the traits whose family passes a test."""
+        found = np.zeros(self.traits, bool)
+        for family, traits in self.families:
+            found[traits] = test(family)
+        return found
 
     def by_family(self, phi: Array) -> Iterator[tuple[Family, Array, Any, list[Array]]]:
         """Each family with its traits, their numbers of trials, and their parameters as columns."""

@@ -46,9 +46,8 @@ class Knot(NamedTuple):
 
 def off_boundaries(layout: Layout, x: Array, margin: float) -> Array:
     """Move variances off 0, and rho off 0 and 1: these are stationary points, which a search would never leave."""
-    group = layout.group + 1
     x = np.where(layout.vanishing & (x == 0), 1e-30 * layout.typical, x)
-    length = np.sqrt(np.bincount(group, (x / layout.typical) ** 2))[group]
+    length = layout.lengths(x / layout.typical)
     short = layout.vanishing & (length < margin)
     x[short] *= margin / length[short]
     for term, at in zip(layout.problem.terms, layout.blocks):

@@ -82,11 +82,10 @@ def _other_strengths(layout: Layout, x: Array) -> Iterator[Array]:
     """
     for term, at in zip(layout.problem.terms, layout.blocks):
         if term.block.rho is None and term.block.levels < _FEW_LEVELS:
-            high, sizes = (
-                term.block.strength(x[at]) > 0.85,
-                np.linalg.svd(term.block.factor((x / layout.typical)[at]))[1],
-            )
-            singular = term.block.mode.kind == "dep" and sizes[-1] < 0.05 * sizes[0]
+            high, singular = term.block.strength(x[at]) > 0.85, False
+            if term.block.mode.kind == "dep":
+                sizes = np.linalg.svd(term.block.factor((x / layout.typical)[at]))[1]
+                singular = sizes[-1] < 0.05 * sizes[0]
             for rho, growth in [(0.95, 1.7)] * (not high) + [(0.5, 0.6)] * bool(high or singular):
                 other = x.copy()
                 other[at][: term.block.mode.size] *= growth

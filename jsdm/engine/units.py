@@ -109,12 +109,13 @@ class Units:
         """The cells at each batch of nodes."""
         design, table, (traits, rows) = mode.factored.effects, self.structure.table, mode.move.shape
         own_sd, phi = design.coefficients[table.own], design.coefficients[table.phi]
+        peak = self._peak(mode, centre)
         for nodes, weights in self.batches:
             u = centre[:, None] + np.einsum("abi,bk->aki", root, nodes)
             eta = design.base[:, None] + np.tensordot(design.loadings.T, self.spread(u), 1)
             logp, score, found = integrated(self.cells, eta.reshape(traits, -1), own_sd, phi)
             joint = self.total(logp.sum(axis=0).reshape(-1, rows)) - 0.5 * (u**2).sum(axis=0)
-            share = np.nan_to_num(np.exp(joint - self._peak(mode, centre) + weights[:, None]))
+            share = np.nan_to_num(np.exp(joint - peak + weights[:, None]))
             yield Batch(nodes, u, eta.reshape(traits, -1), share, score, found)
 
     def integrate(self, solution: Solution, in_table: Array) -> float:

@@ -19,9 +19,8 @@ _INFLATED = 10.0
 def inflated_means(fit: Fitted) -> pd.Series:
     """The predicted mean over the observed one, largest first, for the traits at which it is over tenfold."""
     problem = fit.problem
-    logged, ratio = np.zeros(problem.traits, bool), np.zeros(problem.traits)
-    for family, traits in problem.families:
-        logged[traits] = family.link_name == "log" and family.has_zeros
+    logged = problem.traits_where(lambda family: family.link_name == "log" and family.has_zeros)
+    ratio = np.zeros(problem.traits)
     hidden = frozenset(i for i, term in enumerate(problem.terms) if not term.on_traits and term.block.source is None)
     if logged.any() and hidden:
         with engine_context():

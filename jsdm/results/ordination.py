@@ -64,8 +64,7 @@ class Levels(Fitted):
         """
         if rotation not in ("principal", None):
             raise JsdmError(f"rotation={rotation!r} must be 'principal' or None.")
-        latent = [i for i, term in enumerate(self.problem.terms) if term.block.mode.kind == "latent"]
-        number = self.assembly.tiers.find(level, latent, "latent")
+        number = latent_term(self, level)
         block, labels, scores = self.problem.terms[number].block, self.assembly.terms[number], self.scores[number]
         parameters, shared, axes = self.x[self.layout.blocks[number]], block.mode.shared, axis_names(block.mode.shared)
         turn = axes_rotation(block, parameters) if rotation else np.eye(shared)
@@ -81,3 +80,9 @@ class Levels(Fitted):
             coefficients,
             covariance,
         )
+
+
+def latent_term(fit: Fitted, level: str | None) -> int:
+    """The latent term that a level names."""
+    latent = [i for i, term in enumerate(fit.problem.terms) if term.block.mode.kind == "latent"]
+    return fit.assembly.tiers.find(level, latent, "latent")

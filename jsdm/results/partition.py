@@ -15,8 +15,8 @@ from jsdm.results.newrows import hidden_terms, table_of
 from jsdm.results.pairs import Pairs
 from jsdm.results.prediction import check_alpha
 from jsdm.results.richness import richness
-from jsdm.results.shares import counts_residual, residual_variance, term_variance
-from jsdm.results.sigma import Covariances
+from jsdm.results.shares import residual_variance, term_variance
+from jsdm.results.sigma import Covariances, counts_residual
 
 
 class Partition(Covariances):

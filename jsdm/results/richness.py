@@ -68,9 +68,7 @@ def _counted(fit: Prediction, traits: Any) -> tuple[Array, int]:
     if traits is not None:
         names = traits if pd.api.types.is_list_like(traits) else [traits]
         wanted = wanted[np.unique(match_labels(names, wanted, "the names in traits=", "the fit"))]
-    counted = np.zeros(fit.problem.traits, bool)
-    for family, members in fit.problem.families:
-        counted[members] = can_be_absent(family) & fit.traits[members].isin(wanted)
+    counted = fit.problem.traits_where(can_be_absent) & fit.traits.isin(wanted)
     if not counted.any():
         raise JsdmError("Richness needs species that can be absent. Use a family with zeros, such as 'binomial'.")
     return counted, sum(abs(training.constants.get(label, 0)) > 0 for label in wanted)

@@ -8,17 +8,17 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.terms import once_per_level
 from jsdm.errors import JsdmError
+from jsdm.results.ordination import latent_term
 from jsdm.results.parameters import factor_parts
 from jsdm.results.quantities import Quantity
-from jsdm.results.sigma import Covariances
+from jsdm.results.sigma import Covariances, counts_residual
 
 Variance = Callable[[Array], Array]
 
 
 def communality(fit: Covariances, level: str | None, link_residual: str) -> Quantity:
     """A latent term's shared variance over its total."""
-    latent = [i for i, term in enumerate(fit.problem.terms) if term.block.mode.kind == "latent"]
-    number = fit.assembly.tiers.find(level, latent, "latent")
+    number = latent_term(fit, level)
     labels, total = fit.assembly.terms[number], [term_variance(fit, number, by_trait=False)]
     if counts_residual(link_residual) and labels.per_trait:
         total.append(residual_variance(fit, fit.problem.terms[number].level))
@@ -97,17 +97,8 @@ def residual_variance(fit: Covariances, level: Array | None = None) -> Variance:
     """Sigma squared or the link residual. Given the rows' levels, it counts only for traits seen once in each."""
     problem = fit.problem
     counted = True if level is None else once_per_level(level, problem.observed)
-    normal = np.zeros(problem.traits, bool)
-    for family, traits in problem.families:
-        normal[traits] = family.normal
+    normal = problem.traits_where(lambda family: family.normal)
     return lambda x: np.where(counted, fit.link_residuals(x) + (fit.layout.phi(x)[:1] ** 2).sum(axis=0) * normal, 0)
-
-
-def counts_residual(link_residual: str) -> bool:
-    """Whether the option asks for the link residual."""
-    if link_residual not in ("auto", "none"):
-        raise JsdmError(f"link_residual={link_residual!r} must be 'auto' or 'none'.")
-    return link_residual == "auto"
 
 
 def _nested(inner: Array, outer: Array) -> bool:

@@ -56,13 +56,11 @@ class Covariances(Prediction):
         """One term's Sigma at any x; see `extract_Sigma`."""
         if part not in ("total", "shared", "unique"):
             raise JsdmError(f"part={part!r} must be 'total', 'shared' or 'unique'.")
-        if link_residual not in ("auto", "none"):
-            raise JsdmError(f"link_residual={link_residual!r} must be 'auto' or 'none'.")
-        block = self.problem.terms[number].block
+        linked, block = counts_residual(link_residual), self.problem.terms[number].block
         factor, shared = user_factor(block, x[self.layout.blocks[number]]), block.mode.shared
         matrix = factor[:, :shared] @ factor[:, :shared].T if part != "unique" else np.zeros((len(factor), len(factor)))
         own = (factor[:, shared:] ** 2).sum(axis=1) * (part != "shared")
-        if part == "total" and link_residual == "auto" and self.assembly.terms[number].per_trait:
+        if part == "total" and linked and self.assembly.terms[number].per_trait:
             own = own + self.link_residuals(x)
         return matrix + np.diag(own)
 
@@ -111,3 +109,10 @@ class Covariances(Prediction):
         """
         structured = [i for i, term in enumerate(self.problem.terms) if term.block.source is not None]
         return source_strength(self, self.assembly.tiers.find(level, structured, "structured"))
+
+
+def counts_residual(link_residual: str) -> bool:
+    """Whether the option asks for the link residual."""
+    if link_residual not in ("auto", "none"):
+        raise JsdmError(f"link_residual={link_residual!r} must be 'auto' or 'none'.")
+    return link_residual == "auto"

@@ -74,9 +74,7 @@ def limits(fit: Fitted) -> Iterator[Reason]:
 def latent_scale(fit: Fitted) -> Iterator[Reason]:
     """A variance for each single binary or ordinal response only stretches the latent scale."""
     problem = fit.problem
-    categorical = np.zeros(problem.traits, bool)
-    for family, traits in problem.families:
-        categorical[traits] = family.categorical
+    categorical = problem.traits_where(lambda family: family.categorical)
     for term, labels in zip(problem.terms, fit.assembly.terms) if categorical.any() else ():
         mode = term.block.mode
         if term.on_traits or term.block.source is not None or not labels.per_trait:

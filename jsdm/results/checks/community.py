@@ -10,7 +10,8 @@ from jsdm.results.checks.boundaries import VANISHED, scaled_factor
 from jsdm.results.checks.reason import Reason, named
 from jsdm.results.effects import corner_coefficients, feature_name
 from jsdm.results.fitted import Fitted
-from jsdm.results.means import inflated_means, inflation_message
+from jsdm.results.means import inflation_message
+from jsdm.results.prediction import Prediction
 
 _ZEROS = 0.2  # a share of the cells
 
@@ -33,9 +34,9 @@ def gaussian_counts(fit: Fitted) -> Iterator[Reason]:
             yield Reason("caution", "family", message, tuple(labels))
 
 
-def means(fit: Fitted) -> Iterator[Reason]:
+def means(fit: Prediction) -> Iterator[Reason]:
     """Means over new sites that the data contradict. The estimates stand, and `predict` warns by itself."""
-    if len(ratios := inflated_means(fit)):
+    if len(ratios := fit._inflated):
         yield Reason("note", "means", inflation_message(ratios), tuple(ratios.index))
 
 

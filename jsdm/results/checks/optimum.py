@@ -41,9 +41,8 @@ def convergence(fit: Fitted) -> Iterator[Reason]:
 def runaway(fit: Fitted) -> Iterator[Reason]:
     """Random effects so large on a log or logit scale that no data could measure them."""
     problem = fit.problem
-    bounded, categorical = np.zeros((2, problem.traits), bool)
-    for family, traits in problem.families:
-        bounded[traits], categorical[traits] = family.link_name != "identity" and family.has_zeros, family.categorical
+    bounded = problem.traits_where(lambda family: family.link_name != "identity" and family.has_zeros)
+    categorical = problem.traits_where(lambda family: family.categorical)
     for term, labels, at in zip(problem.terms, fit.assembly.terms, fit.layout.blocks):
         if not (bounded | categorical).any() or term.on_traits or term.sampling:
             continue

@@ -7,7 +7,7 @@ import numpy as np
 from jsdm.errors import JsdmError
 from jsdm.results.associations import Associations
 from jsdm.results.figures import views
-from jsdm.results.ordination import Levels
+from jsdm.results.ordination import Levels, latent_term
 from jsdm.results.partition import Partition
 from jsdm.results.prediction import check_alpha
 
@@ -54,8 +54,7 @@ class CovarianceFigures(Associations, Partition, Levels):
         from jsdm.plots.biplot import biplot
 
         check_alpha(alpha)
-        latent = [i for i, term in enumerate(self.problem.terms) if term.block.mode.kind == "latent"]
-        number, found = self.assembly.tiers.find(level, latent, "latent"), self.extract_ordination(level)
+        number, found = latent_term(self, level), self.extract_ordination(level)
         at = views.axis_positions(axes, found.scores.shape[1])
         covariance = found.scores_covariance[:, at][:, :, at] if uncertainty else None
         if covariance is not None and np.isnan(covariance).any():
