@@ -10,8 +10,8 @@ import pandas as pd
 import jsdm
 from jsdm.command.arguments import READING, TABLES
 from jsdm.design.expressions import Evaluator
-from jsdm.design.responses import response_nodes
 from jsdm.design.scope import Scope
+from jsdm.design.selectors import response_nodes
 from jsdm.errors import JsdmError
 from jsdm.formula.graph import TermGraph
 from jsdm.formula.syntax import Node

@@ -22,7 +22,8 @@ from jsdm.design.reading import (
     trait_attributes,
     trait_grid,
 )
-from jsdm.design.responses import Responses, read_responses, response_nodes
+from jsdm.design.responses import Responses, read_responses
+from jsdm.design.selectors import response_nodes
 from jsdm.errors import JsdmError, listing, suggestion, warn
 from jsdm.formula.graph import TermGraph
 from jsdm.formula.syntax import Node
