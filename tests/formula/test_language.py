@@ -22,7 +22,13 @@ seeded = settings(max_examples=300, derandomize=True, deadline=None, database=No
         ("(a + b + c)^2", "1 + a + b + c + a:b + a:c + b:c"),
         ("(a + b)**2", "1 + a + b + a:b"),
         ("a:a", "1 + a"),
-        ("a + (b - a)", "1 + a + b"),
+        ("a + (a * b - a)", "1 + a + b + a:b"),
+        ("a + a:b - a * c", "1 + a:b"),
+        ("a %in% (b + c)", "1 + a:b:c"),
+        ("(a + b - 1)^2", "0 + a + b + a:b"),
+        ("shared(a):b", "1 + shared(a:b)"),
+        ("shared(a) / b", "1 + shared(a) + shared(a:b)"),
+        ("1 + shared(0 + a)", "1 + shared(a)"),
         ("I(x^2) + soil.dry + `pH (H2O)` + größe", "1 + I(x^2) + soil.dry + `pH (H2O)` + größe"),
         ("shared(1 + x)", "0 + shared(1) + shared(x)"),
         ("offset(log(n)) + x", "1 + x + offset(log(n))"),
@@ -54,6 +60,15 @@ def test_spellings_have_their_meaning(written, meant):
         ("y ~ log(x", "(", "never closed"),
         ("y ~ x + * z", "*", "Expected a column"),
         ("y ~ x^2", "x^2", r"Write I\(x\^2\)"),
+        ("y ~ (a + b + c)^2^3", "3", "whole power"),
+        ("y ~ x - z", "z", "removes nothing"),
+        ("y ~ shared(x) - x", "x", "removes nothing"),
+        ("y ~ x + z + -z", "-z", "no terms before it"),
+        ("y ~ x - -z", "-z", "no terms before it"),
+        ("y ~ (1 + x):z", "1", r"z \+ x:z"),
+        ("y ~ (1) * x", "(1)", "no term to cross"),
+        ("y ~ a %in% b %% c", "a %in% b %% c", r"I\(\)"),
+        ("y ~ shared(0 + x)", "shared(0 + x)", "own intercepts"),
         ("y ~ 2 * x", "2", r"I\(\)"),
         ("y ~ .", ".", "Name the covariates"),
         ("y ~ 1 | g", "1 | g", "parentheses"),
@@ -130,6 +145,7 @@ def test_a_printed_graph_parses_back_to_itself(response, fixed, others):
     try:
         graph = parse_formula(f"{response} ~ {' + '.join([fixed, *others])}")
     except JsdmError as error:
-        assert any(cause in str(error) for cause in ("crosses terms", "one covariate", "'.' for all"))
+        causes = ("crosses terms", "one covariate", "'.' for all", "removes nothing", "no term to cross")
+        assert any(cause in str(error) for cause in causes)
         return
     assert parse_formula(str(graph)) == graph
