@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.expressions import Coded, Evaluator
+from jsdm.design.categories import Coded
+from jsdm.design.expressions import Evaluator
 from jsdm.errors import listing
 from jsdm.formula.syntax import Node
-from jsdm.inputs.frames import Column, as_column, codes_of
+from jsdm.inputs.frames import Column
 from jsdm.inputs.labels import label_text
 
 MAX_LEVELS = 5000
+_LABEL_KINDS = "bOUSM"  # NumPy's codes for logical values, objects, text and dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +44,14 @@ class Factor:
         """Its numeric columns, as rows."""
         if self.levels is None:
             return _numbers(self.node, value)[0]
-        column = _categories(value if isinstance(value, Coded) else Coded(value))
-        codes, seen = codes_of(column)
-        if seen is not self.levels:
-            known = {label_text(level): i for i, level in enumerate(self.levels)}
-            position = np.array([known.get(label_text(level), -1) for level in seen], int)
-            if len(unseen := seen[np.unique(codes[position[codes] < 0])]):
-                raise self.node.error(
-                    f"{self.node.label} has the level {listing(unseen)}, which the model has no coefficient for. "
-                    f"Its levels are {listing(self.levels, 12)}."
-                )
-            codes = position[codes]
+        coded = value if isinstance(value, Coded) else Coded(value)
+        codes = coded.places(self.levels)
+        if (codes < 0).any():
+            _refuse_undefined(self.node, coded)
+            raise self.node.error(
+                f"{self.node.label} has the level {listing(coded.outside(self.levels))}, which the model has no "
+                f"coefficient for. Its levels are {listing(self.levels, 12)}."
+            )
         if reduced and self.contrasts is not None:
             return self.contrasts[:, codes]
         return (codes == np.arange(int(reduced), len(self.levels))[:, None]).astype(float)
@@ -61,10 +60,17 @@ class Factor:
 def evaluate_factor(node: Node, evaluate: Evaluator, columns: Mapping[str, Column], length: int) -> Any:
     """A factor's values: `Coded` for categories."""
     value = evaluate(node, columns)
-    if not isinstance(value, Coded | dict) and (np.ndim(value) == 0 or len(value) != length):
+    if isinstance(value, list):
+        value = np.asarray(value)
+    if isinstance(value, pd.Categorical) or (isinstance(value, np.ndarray) and value.dtype.kind in _LABEL_KINDS):
+        value = Coded(value)
+    if isinstance(value, Coded):
+        fills_rows = np.shape(value.values) == (length,)
+    else:
+        fills_rows = isinstance(value, dict) or np.shape(value)[:1] == (length,)
+    if not (fills_rows and evaluate.by_row(node, columns)):
         raise node.error(f"{node} must give one value for each row. Add it to the data as a column.")
-    is_text = isinstance(value, pd.Categorical) or getattr(value, "dtype", np.dtype(float)).kind in "bOUS"
-    return Coded(value) if is_text else value
+    return value
 
 
 def learn_factor(node: Node, value: Any, on_traits: bool, is_trait: bool = False) -> Factor:
@@ -73,9 +79,8 @@ def learn_factor(node: Node, value: Any, on_traits: bool, is_trait: bool = False
         fields = _numbers(node, value)[1]
         names = [f"{node.label}[{field}]" for field in fields] if fields else [node.label]
         return Factor(node, on_traits, None, (names, names))
-    levels = codes_of(_categories(value))[1]
-    if value.levels is not None:
-        levels = pd.Index(value.levels)
+    _refuse_undefined(node, value)
+    levels = value.used_levels()
     if node.kind == "name" and not is_trait:
         _refuse_mistyped_numbers(node, levels)
     if len(levels) > MAX_LEVELS and not is_trait:
@@ -87,16 +92,19 @@ def learn_factor(node: Node, value: Any, on_traits: bool, is_trait: bool = False
     if value.contrasts is None:
         return Factor(node, on_traits, levels, (full, [f"{node.label}[T.{text}]" for text in texts[1:]]))
     try:
-        contrasts = value.contrasts() if isinstance(value.contrasts, type) else value.contrasts
-        coding, template = contrasts.get_coding_matrix(list(levels)), contrasts.get_factor_format(list(levels))
-    except (ValueError, AttributeError) as error:
+        coding = value.contrasts.get_coding_matrix(list(levels))
+        template = value.contrasts.get_factor_format(list(levels))
+    except (ValueError, TypeError) as error:
         raise node.error(f"Cannot code {node}: {error}") from error
     reduced = [template.format(name=node.label, field=field) for field in coding.columns]
     return Factor(node, on_traits, levels, (full, reduced), coding.to_numpy(float).T)
 
 
-def _categories(value: Coded) -> Column:
-    return value.values if isinstance(value.values, pd.Categorical) else as_column(pd.Series(value.values))
+def _refuse_undefined(node: Node, value: Coded) -> None:
+    if count := pd.isna(value.column).sum():
+        raise node.error(
+            f"{node.label} is undefined, or none of its levels, in {count} rows. Correct them, or leave them out."
+        )
 
 
 def _numbers(node: Node, value: Any) -> tuple[Array, list[str]]:
