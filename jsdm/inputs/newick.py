@@ -1,12 +1,19 @@
-"""Newick and NEXUS text, read by DendroPy, as flat lists of nodes."""
+"""Newick text, read by DendroPy, as flat lists of nodes."""
 
 import io
 import math
+import re
 import sys
-from itertools import islice
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from jsdm.errors import JsdmError
+
+# A quote opens a label only where one starts, so Pallas's_cat has none.
+QUOTED = r"(?<![^\s(),:;=\]])'(?:[^']|'')*'"
+_DOUBLE_QUOTED = r'(?<![^\s(),:;=\]])"[^"\n]*"'
+_QUOTE_OR_COMMENT = re.compile(rf"{QUOTED}|{_DOUBLE_QUOTED}|\[")
+_BRACKET = re.compile(r"[\[\]]")
 
 
 class Nodes(NamedTuple):
@@ -17,42 +24,52 @@ class Nodes(NamedTuple):
     labels: list[str]
 
 
-def parse_trees(text: str, most: int | None) -> list[Nodes]:
-    """The first trees of a Newick or NEXUS text."""
+def without_comments(text: str) -> str:
+    """The text with spaces for its [comments], which keeps lines and columns, and with single quotes for double."""
+    parts = []
+    done = 0
+    while found := _QUOTE_OR_COMMENT.search(text, done):
+        parts.append(text[done : found.start()])
+        done = found.end()
+        if found[0] == "[":
+            done = _comment_end(text, found.start())
+            parts.append("\n".join(" " * len(line) for line in text[found.start() : done].split("\n")))
+        elif found[0].startswith('"'):
+            parts.append("'" + found[0][1:-1].replace("'", "''") + "'")
+        else:
+            parts.append(found[0])
+    return "".join([*parts, text[done:]])
+
+
+def parse_newick(text: str, line: int = 1) -> Iterator[Nodes]:
+    """The trees of a text without comments, which starts on the given line of its file."""
     import dendropy
-    from dendropy.dataio.newickreader import NewickReader
 
     if "(" not in text:
-        return []
-    # DendroPy never returns from a NEXUS block that is cut short, so the text must be seen to close.
-    if text.count("[") > text.count("]"):
-        raise JsdmError("A comment that opens with '[' is never closed. The file may be cut short.")
-    closing = "; end;" if "#NEXUS" in text[:10_000].upper() else "; "
-    trees = dendropy.Tree.yield_from_files(
-        [io.StringIO(text.rstrip() + closing)],
-        "nexus/newick",
-        taxon_namespace=_namespace(),
-        preserve_underscores=True,
-        case_sensitive_taxon_labels=True,
-        extract_comment_metadata=False,
+        return
+    trees = iter(
+        dendropy.Tree.yield_from_files(
+            [io.StringIO(text.rstrip() + "; ")], "newick", preserve_underscores=True, suppress_leaf_node_taxa=True
+        )
     )
-    # It recurses once for each level of a tree, in Python frames, which take none of the C stack.
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + text.count("("))
-    try:
-        return [flatten(tree) for tree in islice(trees, most)]
-    except NewickReader.NewickReaderDuplicateTaxonError as error:
-        label = error.message.rpartition("labels: ")[2]
-        raise JsdmError(f"The tree has more than one tip named {label!r}. Give each tip its own label.") from None
-    except dendropy.DataParseError as error:
-        raise JsdmError(
-            f"Line {error.line_num}, column {error.col_num} is not Newick or NEXUS: {error.message[:200]}. Check the "
-            "parentheses and the file's end, and put 'single quotes' around any label with a space or punctuation."
-        ) from None
-    except (TypeError, AttributeError):
-        raise JsdmError("A NEXUS block lacks a part, such as DIMENSIONS before TAXLABELS. Export it again.") from None
-    finally:
-        sys.setrecursionlimit(limit)
+    # DendroPy recurses once for each level of a tree, in Python frames, which take none of the C stack.
+    deepest = text.count("(")
+    while True:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + deepest)
+        try:
+            tree = next(trees, None)
+        except dendropy.DataParseError as error:
+            raise JsdmError(
+                f"Line {line - 1 + error.line_num}, column {error.col_num} is not Newick or NEXUS: "
+                f"{error.message[:200]}. Check the parentheses and the file's end, and put 'single quotes' around any "
+                "label with a space or punctuation."
+            ) from None
+        finally:
+            sys.setrecursionlimit(limit)
+        if tree is None:
+            return
+        yield flatten(tree)
 
 
 def flatten(tree: Any) -> Nodes:
@@ -66,18 +83,11 @@ def flatten(tree: Any) -> Nodes:
     )
 
 
-def _namespace() -> Any:
-    """DendroPy scans all taxa for each entry of a translate table, which takes minutes on a large tree."""
-    import dendropy
-
-    known: dict[str, Any] = {}
-
-    class Indexed(dendropy.TaxonNamespace):
-        def add_taxon(self, taxon: Any) -> None:
-            super().add_taxon(taxon)
-            known[taxon.label] = taxon
-
-        def require_taxon(self, label: str, is_case_sensitive: bool | None = None) -> Any:
-            return known[label] if label in known else self.new_taxon(label)
-
-    return Indexed(is_case_sensitive=True)
+def _comment_end(text: str, start: int) -> int:
+    """Comments nest."""
+    depth = 0
+    for bracket in _BRACKET.finditer(text, start):
+        depth += 1 if bracket[0] == "[" else -1
+        if not depth:
+            return bracket.end()
+    raise JsdmError("A comment that opens with '[' is never closed. The file may be cut short.")

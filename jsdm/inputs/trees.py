@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
 from jsdm.inputs.files import FilePath, name_of, open_text
-from jsdm.inputs.newick import Nodes, flatten, parse_trees
+from jsdm.inputs.newick import Nodes, flatten, parse_newick, without_comments
+from jsdm.inputs.nexus import is_nexus, parse_nexus
 
+_TREE_TEXT = re.compile(r"\s*([(\[]|#nexus|begin\s+\w+\s*;)", re.IGNORECASE)
 _ROUNDING = 1e-8  # of the longest branch; dating programs leave zero lengths this far below zero
 
 
@@ -106,10 +109,14 @@ def as_tree(tree: Any) -> Tree:
 def _read(source: FilePath, lengths: str | None, encoding: str | None, several: bool) -> list[Tree]:
     if lengths not in (None, "grafen"):
         raise JsdmError(f"lengths= takes 'grafen' or None, not {lengths!r}.")
-    is_text = isinstance(source, str) and re.match(r"\s*([(\[]|#nexus)", source, re.I) and not os.path.exists(source)
+    is_text = isinstance(source, str) and _TREE_TEXT.match(source) is not None and not os.path.exists(source)
+    if is_text and encoding is not None:
+        raise JsdmError("encoding= applies to a file, and not to the text of a tree. Leave it out.")
     text = str(source) if is_text else open_text(source, encoding).read()
     try:
-        found = parse_trees(text, None if several else 2)
+        text = without_comments(text)
+        parse = parse_nexus if is_nexus(text) else parse_newick
+        found = list(islice(parse(text), None if several else 2))
         if not found:
             raise JsdmError("There is no tree. Expected Newick, or NEXUS with a TREES block.")
         if len(found) > 1 and not several:
@@ -120,7 +127,8 @@ def _read(source: FilePath, lengths: str | None, encoding: str | None, several: 
 
 
 def _checked(nodes: Nodes, lengths: str | None) -> Tree:
-    parent, names = np.array(nodes.parent), nodes.labels
+    parent = np.array(nodes.parent)
+    names = nodes.labels
     is_tip = (np.bincount(parent[1:], minlength=len(parent)) == 0).tolist()
     tips = Counter(name for name, tip in zip(names, is_tip) if tip)
     if "" in tips:
@@ -129,7 +137,8 @@ def _checked(nodes: Nodes, lengths: str | None) -> Tree:
     length = _valid_lengths(length, names)
     if twice := [name for name, count in tips.items() if count > 1]:
         raise JsdmError(f"The tree has more than one tip named {listing(twice)}. Give each tip its own label.")
-    counts, labels = Counter(names), list(names)
+    counts = Counter(names)
+    labels = list(names)
     for i, name in enumerate(names):
         # Support values, such as 95 or 0.98/100, stand where an ancestor's name would.
         if not (is_tip[i] or (counts[name] == 1 and name[:1].isalpha())):

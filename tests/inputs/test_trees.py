@@ -40,6 +40,15 @@ def covariance(tree, tips):
         "#NEXUS\nBegin trees;\n Translate 1 c, 2 'a',\n 3 b;\n tree one [&lnP=-1] = [&R] ((2:1,3:2)1:0.5,1:3);\nEnd;",
         "#nexus\nbegin taxa; dimensions ntax=3; taxlabels c a b; end;\nbegin trees; TREE *t=((2:1,3:2):0.5,1:3); end;",
         "#NEXUS\n[by hand]\nbegin data; matrix a AC(GT) b ACG; end;\nbegin trees; tree t = ((a:1,b:2):0.5,c:3); end;",
+        f"BEGIN TREES;\n TREE 1 = [&R] {CLEAN}\nEND;",
+        f"# NEXUS\nbegin trees; utree PAUP 1 = {CLEAN} endblock;",
+        f"#NEXUS\nbegin taxa; taxlabels a b c; end; begin trees; tree = {CLEAN}",
+        '#NEXUS\nbegin trees; translate 0 "a", 1 b, 2 c,; tree * UNTITLED = ((0:1,1:2)2:0.5,2:3); end;',
+        '#NEXUS\n[ID: 1]\nbegin trees; translate 1 a, 2 b, 3 c;\ntree con = ((1[&p(%)="9"]:1[&h={1,2}],2:2):0.5,3:3);',
+        f'#NEXUS\nbegin trees; tree t = {CLEAN} end;\nbegin figtree; set font="A (b)"; set colour=#-1; end;',
+        "#NEXUS [Bob's]\nBEGIN TAXA; TITLE One; TAXLABELS c a b; END; BEGIN TAXA; TITLE Two; TAXLABELS x y z; END;\n"
+        "BEGIN TREES; Title 'From; x'; LINK Taxa = One; TREE 'a = b' = ((2:1,3:2):0.5,1:3)[% ]; END;",
+        '(("a":1,"b":2):0.5,c:3);',
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -50,6 +59,22 @@ def test_every_spelling_gives_the_same_covariance(text, encoding, tmp_path):
 
 def test_tips_that_are_numbers_are_labels_and_not_positions():
     assert jsdm.read_tree("((5:1,1:1):1,2:1);").tips == ["5", "1", "2"]
+
+
+def test_tips_that_are_numbers_are_labels_in_nexus_too():
+    assert jsdm.read_tree("#NEXUS begin trees; tree t = ((5:1,1:1):1,2:1); end;").tips == ["5", "1", "2"]
+    assert jsdm.read_tree("begin taxa; taxlabels 2 1; end; begin trees; tree t = (1:1,2:1); end;").tips == ["1", "2"]
+
+
+def test_no_tree_of_a_nexus_file_is_skipped():
+    first = "begin trees; translate 1 a, 2 b; tree t = (1:1,2:1); title x; utree u = (2:1,1:1); end;"
+    second = "begin trees; translate 1 c, 2 d; tree t = (1:1,2:1); end;"
+    assert [tree.tips for tree in jsdm.read_trees(first + second)] == [["a", "b"], ["b", "a"], ["c", "d"]]
+
+
+def test_the_text_of_a_tree_has_no_encoding():
+    with pytest.raises(jsdm.JsdmError, match="encoding= applies to a file"):
+        jsdm.read_tree(CLEAN, encoding="utf-8")
 
 
 def test_labels_are_kept_as_written():
@@ -81,7 +106,10 @@ def test_labels_are_kept_as_written():
         ("(a:x,b:2);", "edge length: 'x'"),
         ("species,size\na,1\n", "no tree"),
         ("", "no tree"),
-        ("#NEXUS\nbegin taxa; taxlabels a b; end; [()]", "DIMENSIONS"),
+        ("#NEXUS\nbegin trees; translate 1 a; tree t = (1:1,2:1); end;", "tips '2' have no name"),
+        ("#NEXUS\nbegin trees; translate 1 a x, 2 b y; tree t = (1:1,2:1); end;", "TRANSLATE.*single quotes"),
+        ("#NEXUS\nbegin trees; translate 1 a, 2 a; tree t = (1:1,2:1); end;", "more than one tip named 'a'"),
+        ("#NEXUS\nbegin trees;\n[a\nb]\ntree t = (a:1 2,b:1); end;", "Line 5.*found '2'"),
         ("#NEXUS\nbegin taxa; dimensions ntax=3; [()] taxlabels a b", "no tree"),
     ],
 )
