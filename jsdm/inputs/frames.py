@@ -8,13 +8,17 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
-from jsdm.inputs.labels import label_text
+from jsdm.inputs.dates import read_dates
+from jsdm.inputs.labels import heads_labels, label_text
 
 Column = Any
 """A NumPy array of numbers (NaN where missing), or a `pandas.Categorical` with no unused categories."""
 _MEND = "Correct those cells, or leave them empty if they are missing."
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 DATES = ("date", "datetime", "datetime64")
+ROW_NUMBERS = pd.Int64Dtype()
+"""The type of an index of whole numbers that a file gave as row names. The numbers that pandas gives never have it."""
+_POLARS_WITHOUT_NUMPY = ("Struct", "List", "Array", "Object", "Int128", "UInt128")
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
@@ -65,12 +69,36 @@ def _from_polars(series: Any) -> Any:
     kind = type(series.dtype).__name__
     if kind == "Enum":
         return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list(), ordered=True)
-    return pd.Categorical(series.to_numpy()) if kind == "Categorical" else series.to_numpy()
+    if kind == "Categorical":
+        return pd.Categorical(series.to_numpy())
+    if kind not in _POLARS_WITHOUT_NUMPY:
+        return series.to_numpy()
+    # NumPy would spread a struct or an array over several columns, and has no integers of 128 bits.
+    values = pd.Series(np.fromiter(series.to_list(), object, len(series)), dtype=object)
+    return values.infer_objects() if series.dtype.is_numeric() else values
 
 
 def labelled(table: pd.DataFrame) -> bool:
-    """Whether a table's index holds labels, as opposed to the row numbers that pandas gives by default."""
-    return table.index.name is not None or table.index.dtype.kind not in "iu"
+    """Whether a table's index holds its labels.
+
+    The numbers that pandas gives by default do not. R numbers its rows too, and writes them beside any column of
+    labels, so numeric row names from a file count only where there is no such column.
+    """
+    if table.index.name is not None or table.index.dtype.kind not in "iu":
+        return True
+    if not has_row_numbers(table) or any(heads_labels(str(name)) for name in table.columns):
+        return False
+    return not len(table.columns) or holds_responses(table.iloc[:, 0])
+
+
+def has_row_numbers(table: pd.DataFrame) -> bool:
+    """Whether a table's file had whole numbers as row names."""
+    return table.index.name is None and table.index.dtype == ROW_NUMBERS
+
+
+def holds_responses(column: pd.Series) -> bool:
+    """Whether a column has numbers, presences or the classes of a scale, which label nothing."""
+    return column.dtype.kind in "iufb" or bool(getattr(column.dtype, "ordered", False) and not column.is_unique)
 
 
 def as_column(series: pd.Series) -> Column:
@@ -115,30 +143,39 @@ def codes_of(column: Column) -> tuple[Array, pd.Index]:
 
 def combine(codes: list[Array], length: int) -> tuple[Array, Array]:
     """Number the distinct combinations of several codes in sorted order; also give one member of each."""
-    key, bound = np.zeros(length, np.int64), 1
+    key = np.zeros(length, np.int64)
+    bound = 1
     for part in codes:
         span = int(part.max(initial=0)) + 2
         if bound * span >= 2**62:
-            key, bound = np.unique(key, return_inverse=True)[1], length
-        key, bound = key * span + part + 1, bound * span
+            key = np.unique(key, return_inverse=True)[1]
+            bound = length
+        key = key * span + part + 1
+        bound = bound * span
     if bound > 8 * length:
-        key, bound = pd.factorize(key, sort=True)[0], length
+        key = pd.factorize(key, sort=True)[0]
+        bound = length
     member = np.full(bound, -1)
     member[key[::-1]] = np.arange(length)[::-1]
     return (np.cumsum(member >= 0) - 1)[key], member[member >= 0]
 
 
 def series_numbers(series: pd.Series, name: str) -> Array:
-    """A series as floats. An ordered class keeps its rank whether or not the classes below it occur."""
+    """A response as floats. An ordered class keeps its rank whether or not the classes below it occur."""
     ordered = isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered
-    return as_numbers(series.array if ordered else as_column(series), name)
+    return as_numbers(series.array if ordered else as_column(series), name, text_dates=False)
 
 
-def as_numbers(column: Column, name: str) -> Array:
-    """A column as floats. Booleans are 0 and 1, dates are days since 1970, and ordered categories ranks from 0."""
+def as_numbers(column: Column, name: str, *, text_dates: bool = True) -> Array:
+    """A column as floats. Booleans are 0 and 1, dates are days since 1970, and ordered categories ranks from 0.
+
+    Without `text_dates`, dates written as text are refused, so that a survey's date is not taken in among species.
+    """
     if not isinstance(column, pd.Categorical):
         return np.asarray(column, float)
     labels = column.categories
+    if text_dates and not column.ordered and (dates := read_dates(labels, name)) is not None:
+        labels = dates
     if labels.inferred_type in DATES:
         labels = pd.to_datetime(labels, utc=True) - pd.Timestamp(0, tz="UTC")
     if labels.dtype.kind == "m":

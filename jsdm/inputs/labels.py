@@ -11,9 +11,12 @@ from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
 
 _IDENTIFIER = re.compile(
-    r"(sub)?(site|plot|quadrat|relev[eé]|station|sample|transect|trap|id|code)s?[ ._]?(id|no|nr|number|name|code)?"
-    r"|.*[ ._](id|code)",
+    r"#?(sub)?(site|plot|quadrat|relev[eé]|station|sample|transect|trap|id|code)s?[ ._-]?(id|no|nr|number|name|code)?"
+    r"|.*[ ._-](id|code)",
     re.IGNORECASE,
+)
+_SPECIES = re.compile(
+    r"#?(species|sp|spp|taxon|taxa|taxonomy|lineage|clade|otu|asv|feature)([ ._-]?(id|name|code))?", re.IGNORECASE
 )
 _PADDED = re.compile(r"(\0)0*(\d+)(?:\.0)?(?![^\0])")
 
@@ -33,13 +36,24 @@ def is_identifier(name: str) -> bool:
     return _IDENTIFIER.fullmatch(name) is not None
 
 
+def is_species_heading(name: object) -> bool:
+    """Whether a column's name says that it lists species."""
+    return _SPECIES.fullmatch(str(name).strip()) is not None
+
+
+def heads_labels(name: str) -> bool:
+    """Whether a text is a usual name for a column of sites, individuals or species."""
+    return is_identifier(name) or is_species_heading(name)
+
+
 def match_labels(wanted: Iterable[object], available: Iterable[object], what: str, where: str) -> Array:
     """The position of each wanted label among the available ones.
 
     Labels match exactly or, failing that and if the match is unique, without regard to letter case, to spaces,
     dots and underscores, or to a number's leading zeros. `what` and `where` name the two sides in errors.
     """
-    names, known = [label_text(label) for label in wanted], [label_text(label) for label in available]
+    names = [label_text(label) for label in wanted]
+    known = [label_text(label) for label in available]
     exact = dict(zip(known, range(len(known))))
     if len(exact) < len(known):
         twice = next(label for i, label in enumerate(known) if exact[label] != i)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
+from jsdm.inputs.dates import read_dates
 
 _DAY = pd.Timedelta(days=1)
 _OFF_STEP = 1e-3  # of a step; allows for twelfths of a year written to a few decimals
@@ -85,7 +86,9 @@ def _parse(values: pd.Series, column: str) -> Any:
         numbers = np.asarray(pd.to_numeric(index, errors="coerce"), float)
         if np.isfinite(numbers).all():
             return numbers
-    dates = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
+    dates = read_dates(index, column)
+    if dates is None:
+        dates = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
     if dates.hasnans:
         raise JsdmError(
             f"The times in {column!r} must be finite numbers, or dates like 2024-06-30, but include "
