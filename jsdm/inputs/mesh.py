@@ -61,7 +61,8 @@ class Mesh:
 
     def smoothed_share(self, data: Any, kappa: float) -> float:
         """The mean share of a Matern field's variance at a table's points that interpolating between vertices loses."""
-        weights, edges = self.project(data), self.g1.tocoo()
+        weights = self.project(data)
+        edges = self.g1.tocoo()
         apart = np.maximum(kappa * np.linalg.norm(self.vertices[edges.row] - self.vertices[edges.col], axis=1), 1e-9)
         correlation = sp.csr_array((apart * special.k1(apart), (edges.row, edges.col)), shape=edges.shape)
         return float(1 - (weights @ correlation * weights).sum() / weights.sum())
@@ -110,7 +111,8 @@ def make_mesh(
     data
         A table, long or wide. Repeated locations count once.
     xy_cols
-        The names of its two coordinates.
+        The names of its two coordinates. With `crs`, names such as ``site_lat`` or ``Y`` show which is the latitude;
+        under other names, longitude comes first.
     cutoff
         The least distance between knots, in the units of the coordinates or of `crs`.
     n_knots
@@ -127,9 +129,11 @@ def make_mesh(
     Mesh
     """
     columns = tuple(map(str, xy_cols)) if np.iterable(xy_cols) and not isinstance(xy_cols, str) else ()
-    if len(columns) != 2 or columns[0] == columns[1]:
-        raise JsdmError("A mesh needs the names of two coordinate columns, as in ['x', 'y'].")
-    if cutoff is not None and not (isinstance(cutoff, Real) and 0 <= float(cutoff) < np.inf):
+    if len(columns) != 2 or columns[0] == columns[1] or isinstance(xy_cols, set | frozenset):
+        raise JsdmError("A mesh needs the names of two coordinate columns in order, as in ['x', 'y'].")
+    if cutoff is not None and (
+        isinstance(cutoff, bool) or not (isinstance(cutoff, Real) and 0 <= float(cutoff) < np.inf)
+    ):
         raise JsdmError(f"cutoff must be a distance from 0, not {cutoff!r}.")
     if n_knots is not None and not (isinstance(n_knots, Integral) and 3 <= int(n_knots) <= MAX_KNOTS):
         raise JsdmError(f"n_knots must be a whole number from 3 to {MAX_KNOTS:,}, not {n_knots!r}.")
@@ -152,7 +156,7 @@ def _coordinates(data: Any, columns: tuple[str, ...]) -> Array:
     frame = as_frame(data)
     for name in (name for name in columns if name not in frame.columns):
         raise JsdmError(f"The data have no coordinate column {name!r}. {suggestion(name, frame.columns)}")
-    points = np.column_stack([as_numbers(as_column(frame[name]), name) for name in columns])
+    points = np.column_stack([as_numbers(as_column(frame[name]), name, text_dates=False) for name in columns])
     if np.isinf(points).any():
         raise JsdmError(f"{listing(columns)} are infinite in row {frame.index[np.isinf(points).any(axis=1)][0]}.")
     return points
@@ -176,7 +180,8 @@ def _areas(vertices: Array, triangles: Array) -> Array:
 def _checked(vertices: Any, triangles: Any) -> tuple[Array, Array]:
     """A mesh as arrays, with its vertices counted from 0."""
     try:
-        vertices, triangles = np.array(vertices, float), np.array(triangles, float)
+        vertices = np.array(vertices, float)
+        triangles = np.array(triangles, float)
     except (TypeError, ValueError) as error:
         raise JsdmError("vertices and triangles must be tables of numbers.") from error
     if vertices.shape[1:] == (3,) and not vertices[:, 2].any():  # as fmesher holds a flat mesh

@@ -97,6 +97,47 @@ def test_degrees_are_projected_to_kilometres(west):
         assert np.linalg.norm(points[0] - points[1]) == pytest.approx(distance / 1000, rel=1e-3)
 
 
+NORTH_EAST = [
+    ("site_lat", "site_lon"),
+    ("decimalLatitude", "decimalLongitude"),
+    ("Latitude (°N)", "Longitude (°E)"),
+    ("STARTLAT", "STARTLONG"),
+    ("gps.lat.dd", "gps.lng.dd"),
+    ("x_lat", "y_lon"),
+]
+
+
+@pytest.mark.filterwarnings("error::jsdm.JsdmWarning")
+@pytest.mark.parametrize(
+    "names", [*NORTH_EAST, ("Y", "X"), ("POINT_Y", "POINT_X"), ("northing", "easting"), ("lat", "b")]
+)
+def test_latitude_may_come_first_under_any_telling_name(names):
+    pyproj = pytest.importorskip("pyproj")
+    places = pd.DataFrame(dict(zip(names, ([60.0, 60.5, 60.1], [10.0, 11.0, 10.2]))))
+    kilometres = pyproj.Geod(ellps="WGS84").inv(10, 60, 11, 60.5)[2] / 1000
+    for columns in (names, names[::-1]):
+        points = jsdm.make_mesh(places, columns, crs="EPSG:4326").points(places)
+        assert np.linalg.norm(points[0] - points[1]) == pytest.approx(kilometres, rel=1e-3)
+
+
+@pytest.mark.parametrize("names", NORTH_EAST)
+@pytest.mark.parametrize("shift", [0, [120, 0]])
+def test_degrees_under_any_such_name_need_a_crs(names, shift):
+    with pytest.raises(jsdm.JsdmError, match="look like degrees"):
+        jsdm.make_mesh(SCATTER.set_axis(names, axis=1) + shift, names)
+
+
+def test_an_order_that_the_names_leave_open_is_stated_or_refused():
+    pytest.importorskip("pyproj")
+    places = SCATTER.set_axis(["a", "b"], axis=1)
+    with pytest.warns(jsdm.JsdmWarning, match="'a' as longitude"):
+        jsdm.make_mesh(places, ["a", "b"], crs="EPSG:4326")
+    with pytest.raises(jsdm.JsdmError, match="'b' is taken as the latitude, but goes beyond 90"):
+        jsdm.make_mesh(places.assign(b=places.b + 120), ["a", "b"], crs="EPSG:4326")
+    with pytest.raises(jsdm.JsdmError, match="neither a map nor longitude"):
+        jsdm.make_mesh(places, ["a", "b"], crs="EPSG:4978")
+
+
 def test_a_projected_system_keeps_its_own_units():
     pytest.importorskip("pyproj")
     places = pd.DataFrame({"lon": [15.0, 15.1, 14.9], "lat": [0.0, 0.1, 0.2]})
