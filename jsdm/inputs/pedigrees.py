@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,19 +11,15 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.errors import JsdmError, listing
-from jsdm.inputs.files import read_sheet
+from jsdm.errors import JsdmError, listing, warn
+from jsdm.inputs.files import FilePath
 from jsdm.inputs.frames import as_frame
 from jsdm.inputs.inbreeding import additive_variances
 from jsdm.inputs.labels import fold_labels, label_text
-from jsdm.inputs.tables import read_table
-from jsdm.inputs.values import MISSING, clean_text, is_number
+from jsdm.inputs.pedigree_files import RELATIONS, UNKNOWN, find_roles, pedigree_sheet, read_relations
+from jsdm.inputs.tables import check_options, missing_texts
+from jsdm.inputs.values import MISSING, clean_text
 
-_UNKNOWN = {"", "*", "?", "unknown", *(text.lower() for text in MISSING)}
-_ROLES = [
-    re.compile(f"({role})[_. ]?(id)?", re.IGNORECASE)
-    for role in ("id|animal|individual|ind", "sire|father|dad|parent[_. ]?1", "dam|mother|mum|mom|parent[_. ]?2")
-]
 _WHOLE = re.compile(r"^(\d+)\.0$")
 
 
@@ -59,42 +56,40 @@ class Pedigree:
         return additive_variances(self.parents, self.generation)
 
 
-def read_pedigree(path: str | os.PathLike[str], **options: Any) -> Pedigree:
+def read_pedigree(
+    path: FilePath,
+    *,
+    categorical: str | Collection[str] = (),
+    sheet: str | None = None,
+    header: int | None = None,
+    missing: str | float | Collection[str | float] = MISSING,
+    decimal: str | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+) -> Pedigree:
     """Read a table of members and their parents.
 
     Its columns are those named like id, sire and dam, or else its only three. Rows may come in any order, a parent
     needs no row of its own, and an unknown parent is blank, ``NA``, ``*`` or 0. As in the files of breeding programs,
     spaces may separate the columns, and the header may be left out.
 
+    PLINK's fam, ped and psam files start with a family. If an id occurs in several families, every member is labelled
+    by its family and its id, as in ``F1_2``.
+
     Parameters
     ----------
     path
         A delimited text file or a workbook.
-    **options
-        As for `read_table`.
+    categorical, sheet, header, missing, decimal, sep, encoding
+        As for `read_table`. Members and parents are always labels, whether or not they are `categorical`.
 
     Returns
     -------
     Pedigree
     """
-    sheet = read_sheet(path, *map(options.get, ("sheet", "sep", "encoding")))
-    if sheet.cells.shape[1] == 1 and sheet.separator and not options.get("sep"):
-        return read_pedigree(path, **options | {"sep": " "})
-    filled = (sheet.cells != "").any(axis=1)
-    if options.get("header") is None and _lacks_header(cells := sheet.cells[filled]):
-        table = pd.DataFrame(cells.astype(object), sheet.lines[filled])
-        return as_pedigree(table.mask(table.isin(np.ravel(options.get("missing", ())))))
-    return as_pedigree(read_table(path, **options))
-
-
-def _lacks_header(cells: Array) -> bool:
-    """Whether the first row is a member: no row near it names the columns, and it holds a number, a gap or an id."""
-    if not len(cells) or any(role.fullmatch(text) for text in cells[:20].ravel().tolist() for role in _ROLES):
-        return False
-    first = cells[0, :3].tolist()
-    return bool(first[0]) and any(
-        is_number(text) or text.lower() in _UNKNOWN or (cells[1:] == text).any() for text in first
-    )
+    check_options(header, decimal)
+    content = pedigree_sheet(path, sheet, sep, encoding)
+    return as_pedigree(read_relations(path, content, header, missing_texts(missing), decimal, categorical))
 
 
 def as_pedigree(pedigree: Any) -> Pedigree:
@@ -117,12 +112,13 @@ def _families(table: pd.DataFrame) -> dict[str, tuple[str, ...]]:
     """Each listed member's two parents; an unknown one is the empty text."""
     if table.index.name is not None or (table.shape[1] == 2 and not isinstance(table.index, pd.RangeIndex)):
         table = table.reset_index(allow_duplicates=True)
-    if table.shape[1] < 3 or not len(table):
-        raise JsdmError("A pedigree needs a row for each member, and three columns: id, sire and dam.")
-    members, sires, dams = (_texts(table.iloc[:, column]) for column in _columns(list(table.columns)))
+    places = find_roles([str(name) for name in table.columns])
+    members, sires, dams = (_texts(table.iloc[:, places[role]]) for role in RELATIONS)
     # 0 marks an unknown parent, unless it is a member whose own parents are marked some other way.
     if not any(member == "0" and "0" not in pair for member, *pair in zip(members, sires, dams)):
         members, sires, dams = (["" if text == "0" else text for text in texts] for texts in (members, sires, dams))
+    if "fid" in places:
+        members, sires, dams = _within_families(_texts(table.iloc[:, places["fid"]]), members, sires, dams)
     spelling = _spellings(set(members), {*sires, *dams})
     sires, dams = ([spelling.get(text, text) for text in texts] for texts in (sires, dams))
     family: dict[str, tuple[str, ...]] = {}
@@ -140,36 +136,41 @@ def _spellings(members: set[str], parents: set[str]) -> dict[str, str]:
     """The member that each parent without a row stands for, where they differ only as spellings of a label do."""
     if not (unlisted := list(parents - members - {""})):
         return {}
-    listed, known = list(members - {""}), {}
+    listed = list(members - {""})
+    known = {}
     for member, key in zip(listed, fold_labels(listed)):
         known[key] = "" if key in known else member
     return {parent: known[key] for parent, key in zip(unlisted, fold_labels(unlisted)) if known.get(key)}
 
 
-def _columns(names: list[str]) -> list[int]:
-    """The columns of the member and its parents: those whose names say so, and then the first of the others."""
-    named = [next((i for i, name in enumerate(names) if role.fullmatch(str(name))), None) for role in _ROLES]
-    # A year of birth or a sex would pass for a parent, so places count only where nothing else can be meant.
-    by_place = named[1] is named[2] is None and (len(names) == 3 or all(str(name).isdigit() for name in names))
-    if None in named[1:] and not by_place:
-        raise JsdmError(
-            f"It is unclear which of {listing(names)} hold the parents. Name the pedigree's columns id, sire and dam; "
-            "one of them may be empty."
-        )
-    others = (i for i in range(len(names)) if i not in named)
-    return [next(others) if column is None else column for column in named]
+def _within_families(families: list[str], members: list[str], sires: list[str], dams: list[str]) -> list[list[str]]:
+    """Members and parents, each with its family in front if the ids alone do not tell the members apart."""
+    listed = {(family, member) for family, member in zip(families, members) if member}
+    if len(listed) == len({member for _, member in listed}):
+        return [members, sires, dams]
+    labels = [
+        [f"{family}_{text}" if text else "" for family, text in zip(families, texts)]
+        for texts in (members, sires, dams)
+    ]
+    warn(
+        "The pedigree uses the same ids in several families, so each member is labelled by its family and its id, as "
+        f"in {max(labels[0])!r}. Label the data alike."
+    )
+    return labels
 
 
 def _texts(column: pd.Series) -> list[str]:
     codes, labels = pd.factorize(column)
     texts = [_WHOLE.sub(r"\1", clean_text(label_text(label))) for label in labels.tolist()]
-    return np.array([*("" if text.lower() in _UNKNOWN else text for text in texts), ""], object)[codes].tolist()
+    return np.array([*("" if text.lower() in UNKNOWN else text for text in texts), ""], object)[codes].tolist()
 
 
 def _generations(parents: Array, labels: list[str]) -> Array:
     """Walk up from each member in turn; meeting the walk's own path is a cycle."""
-    unseen, on_path = -2, -3
-    pairs, generation = parents.tolist(), [unseen] * len(labels) + [-1]
+    unseen = -2
+    on_path = -3
+    pairs = parents.tolist()
+    generation = [unseen] * len(labels) + [-1]
     for first in range(len(labels)):
         path = [first]
         while path:

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.inputs.frames import as_frame, labelled, series_numbers
-from jsdm.inputs.labels import fold_labels, is_total, label_text, match_labels
-from jsdm.inputs.sites import join, site_labels, with_column, with_labels
+from jsdm.inputs.frames import DATES, as_frame, labelled, series_numbers
+from jsdm.inputs.labels import fold_labels, is_species_heading, is_total, label_text, match_labels
+from jsdm.inputs.sites import join, site_labels, with_column, with_labels, with_row_numbers
 
-_SPECIES = re.compile(r"#?(species|sp|spp|taxon|taxa|otu|asv)( ?(id|name|code))?")
+# What BIOM, QIIME and MetaPhlAn write beside the samples of a table with species in rows.
+_ANNOTATION = re.compile(r"taxonomy|taxon|lineage|consensus ?lineage|(ncbi_tax|clade_tax)_?id", re.IGNORECASE)
 
 
 def to_long(
@@ -52,8 +54,16 @@ def to_long(
     """
     table = as_frame(community, "community table")
     sites = None if environment is None else as_frame(environment, "environment")
-    keys = [site] if isinstance(site, str) else list(site or ())
-    if trait in table.columns and value in table.columns:
+    keys = [] if site is None else np.ravel(site).tolist()
+    _check_options(keys, trait, value, species_in_rows, fill)
+    if value in table.columns:
+        if trait not in table.columns:
+            raise JsdmError(
+                f"The community table has the column {value!r} of a list of records, but no column {trait!r}. "
+                "Name its columns with trait= and value=."
+            )
+        if species_in_rows:
+            raise JsdmError("The community table is a list of records, so species_in_rows= does not apply to it.")
         table, keys = with_labels(table, sites, keys, "community table", (trait, value))
         long = table if fill is None else _complete(table, sites, keys, trait, value, fill)
     else:
@@ -61,6 +71,16 @@ def to_long(
         site_labels(table, keys, "community table")  # so that a gap is reported by its row in this table
         long = _stack(table, keys, trait, value, fill)
     return long if sites is None else join(long, sites, keys)
+
+
+def _check_options(keys: list[str], trait: str, value: str, species_in_rows: bool | None, fill: float | None) -> None:
+    names = [*keys, trait, value]
+    if not all(isinstance(name, str) and name for name in names) or len(set(names)) < len(names):
+        raise JsdmError(f"site=, trait= and value= must name different columns, not {listing(names)}.")
+    if species_in_rows not in (None, True, False):
+        raise JsdmError(f"species_in_rows= takes True, False or None, not {species_in_rows!r}.")
+    if fill is not None and not (isinstance(fill, Real) and not np.isinf(float(fill))):
+        raise JsdmError(f"fill= takes a finite number, such as 0, or NaN, not {fill!r}.")
 
 
 def sites_in_rows(
@@ -76,6 +96,9 @@ def sites_in_rows(
     species, cells = (table.index, table) if labelled(table) else (table.iloc[:, 0], table.iloc[:, 1:])
     if species.hasnans or len(keys) > 1:
         raise JsdmError("With species in rows, every row needs a species' name, and site= takes a single name.")
+    if annotations := [name for name in cells.columns if _ANNOTATION.fullmatch(name)]:
+        warn(f"Left out {listing(annotations)} of the community table, as describing the species and not a site.")
+        cells = cells.drop(columns=annotations)
     names = [label_text(name) for name in species]
     turned = as_frame(pd.DataFrame(_numbers(cells).T, columns=names), "community table, once turned,")
     key = keys[0] if keys else "site" if sites is None else with_labels(sites, None, [], "environment")[1][0]
@@ -86,12 +109,12 @@ def has_species_in_rows(table: pd.DataFrame, sites: pd.DataFrame | None, keys: l
     """Whether a table's heading, or the sites' labels among its column names, show it to be species by sites."""
     heading = table.index.name if labelled(table) else table.columns[0]
     if sites is None:
-        return _SPECIES.fullmatch(fold_labels([heading])[0]) is not None
+        return is_species_heading(heading)
     sites, own = with_labels(sites, table, keys, "environment")
     known = set(fold_labels(sites[own[0]]))
     down = table.index if labelled(table) else table.iloc[:, 0]
     across = set(fold_labels(table.columns))
-    if _SPECIES.fullmatch(fold_labels([heading])[0]):
+    if is_species_heading(heading):
         return bool(known & across)
     return len(known & across) > len(known.intersection(fold_labels(down))) and own[0] not in table.columns
 
@@ -99,6 +122,9 @@ def has_species_in_rows(table: pd.DataFrame, sites: pd.DataFrame | None, keys: l
 def _numbers(cells: pd.DataFrame) -> Any:
     if totals := [name for name in cells.columns if is_total(name)]:
         raise JsdmError(f"The community table has a column named {listing(totals)}. Drop it, or rename it.")
+    for name, column in cells.items():
+        if column.dtype.kind not in "iufb" and pd.api.types.infer_dtype(column) in DATES:
+            raise JsdmError(f"Column {name!r} holds dates, and not responses.")
     if cells.empty:
         raise JsdmError("The community table has labels, but no responses.")
     return np.array([series_numbers(column, name) for name, column in cells.items()]).T
@@ -135,7 +161,8 @@ def _complete(
     firsts = [np.unique(codes, return_index=True)[1] for codes in (site, species)]
     parts: list[dict[str, Any]] = [{}, {}]
     for name, column in records.drop(columns=value).items():
-        codes = pd.factorize(column)[0]
+        # A cell that holds a list or a dict can be compared only by its text.
+        codes = pd.factorize(column.map(repr) if column.dtype == object else column)[0]
         fits = [(codes == codes[first][by]).all() for first, by in zip(firsts, (site, species))]
         if not any(fits):
             raise JsdmError(f"{name!r} varies within sites and species, so absences have no value for it. Drop it.")
@@ -153,6 +180,7 @@ def _complete(
 
 def _with_empty_sites(by_site: pd.DataFrame, sites: pd.DataFrame, keys: list[str], labels: list[str]) -> pd.DataFrame:
     """A site at which nothing was found is in the environment, but in no record."""
+    sites = with_row_numbers(sites, by_site[keys])
     sites, own = with_labels(sites, by_site[keys], [], "environment")
     if len(own) != len(keys):
         return by_site

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jsdm.errors import JsdmError, listing, suggestion
-from jsdm.inputs.frames import as_column, as_frame, labelled
+from jsdm.inputs.frames import ROW_NUMBERS, as_column, as_frame, has_row_numbers, holds_responses, labelled
 from jsdm.inputs.labels import fold_labels, is_identifier, label_text, match_labels
 
 
 def join(table: pd.DataFrame, sites: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """A table with the columns of `sites` added, row by row, where the labels in its `keys` match."""
     table, keys = with_labels(table, sites, keys, "data")
+    sites = with_row_numbers(sites, table[keys])
     shared = [key for key in keys if key in sites.columns or key in sites.index.names]
     sites, own = with_labels(sites, table[keys], shared, "environment")
     if len(own) != len(shared or keys):
@@ -43,8 +45,13 @@ def with_labels(
     if keys:
         return (table.reset_index(in_index) if in_index else table), keys
     if labelled(table):
+        if other is not None and _counts_rows(table) and _counts_rows(other) and len(table) != len(other):
+            raise JsdmError(
+                f"The two tables only number their rows, and have {len(table)} and {len(other)} of them, so it is "
+                "unclear which rows belong together. Give both a column that labels the sites."
+            )
         return with_labels(table, None, ["site"], what)
-    if names and (not _holds_responses(table[names[0]]) or is_identifier(names[0])):
+    if names and (not holds_responses(table[names[0]]) or is_identifier(names[0])):
         return table, names[:1]
     if len(found := [name for name in names if is_identifier(name)]) == 1:
         return table, found
@@ -54,13 +61,33 @@ def with_labels(
     )
 
 
-def _holds_responses(column: pd.Series) -> bool:
-    """Whether a column has numbers, presences or the classes of a scale, which label nothing."""
-    return column.dtype.kind in "iufb" or bool(getattr(column.dtype, "ordered", False) and not column.is_unique)
+def with_row_numbers(sites: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """The environment with its numeric row names as a column, if they are what the other table's `labels` refer to."""
+    if not has_row_numbers(sites) or labels.shape[1] != 1 or labels.dtypes.iloc[0].kind not in "iuf":
+        return sites
+    key = labels.columns[0]
+    if fold_labels([key])[0] in fold_labels(sites.columns) or any(map(is_identifier, sites.columns)):
+        return sites
+    for name, column in sites.select_dtypes("integer").items():
+        if _counts_rows(sites) and column.is_unique and labels[key].isin(column).all():
+            raise JsdmError(
+                f"The sites may be the environment's row numbers or its column {name!r}. "
+                f"Call the one that labels them {key!r}."
+            )
+    return with_column(sites, key, sites.index)
 
 
-def with_column(table: pd.DataFrame, name: str, labels: Any) -> pd.DataFrame:
+def _counts_rows(table: pd.DataFrame) -> bool:
+    """Whether the row names only count the rows, from 1 as R does or from 0 as pandas does."""
+    if not has_row_numbers(table) or table.empty:
+        return False
+    return table.index[0] in (0, 1) and bool((np.diff(table.index) == 1).all())
+
+
+def with_column(table: pd.DataFrame, name: str, labels: pd.Index) -> pd.DataFrame:
     """A table with labels as its first column."""
+    if labels.dtype == ROW_NUMBERS:
+        labels = labels.astype(np.int64)
     return as_frame(pd.concat([pd.DataFrame({name: labels}), table.reset_index(drop=True)], axis=1))
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ def _numbers(point: str, thousands: str) -> re.Pattern[str]:
 _NUMBERS = {".": _numbers(".", ","), ",": _numbers(",", ".")}
 # A number would lose the zeros of "007" and the last digits of a long tag.
 _CODE = re.compile(r"^(?:0\d+|\d{16,})$", re.MULTILINE)
+_WHOLE = re.compile(r"^[1-9]\d{0,2}$", re.MULTILINE)
+_PADDED_THOUSANDS = re.compile(r"\.\d\d0$", re.MULTILINE)
 
 
 def clean_text(text: str) -> str:
@@ -38,6 +41,20 @@ def clean_text(text: str) -> str:
 def is_number(text: str) -> bool:
     """Whether the text is a number in either decimal convention."""
     return bool(_marks(_lines([text])))
+
+
+def are_numbers(texts: Iterable[str]) -> bool:
+    """Whether some of the texts are numbers, and the others missing."""
+    known = [text for text in map(str.strip, texts) if text not in MISSING]
+    return bool(known) and all(map(is_number, known))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column's texts and, in a workbook, which of them it holds as numbers."""
+
+    texts: Array
+    stored: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +68,17 @@ class _Texts:
 
 
 def read_columns(
-    columns: dict[str, Array],
+    columns: dict[str, Cells],
     separator: str | None,
     decimal: str | None,
     missing: Collection[str],
     categorical: Collection[str],
 ) -> dict[str, Any]:
     """Columns of text as numbers, truth values or labels. They are read together, as they share a decimal mark."""
-    texts = {name: _distinct(cells, missing) for name, cells in columns.items()}
+    texts = {name: _distinct(_without_marks(cells), missing) for name, cells in columns.items()}
     evident = {column.marks for name, column in texts.items() if len(column.marks) == 1 and name not in categorical}
+    # The code -999 also marks -999.0 as missing.
+    codes_for_gaps = [float(text) for text in missing if re.fullmatch(r"-?\d+(\.\d+)?", text)]
     result = {}
     for position, (name, column) in enumerate(texts.items()):
         numbers = None
@@ -72,10 +91,30 @@ def read_columns(
             labelling = position == 0 or name in categorical or is_identifier(name)
             if labelling and len(np.unique(numbers)) < len(numbers) and re.search(r"[.,]\d*[1-9]0+\n", column.digits):
                 numbers = None
-        result[name] = _labels(column) if numbers is None else _expand(numbers, column.codes)
+        if numbers is None:
+            cells = columns[name]
+            result[name] = _labels(column if cells.stored is None else _distinct(cells.texts, missing))
+        else:
+            result[name] = _expand(np.where(np.isin(numbers, codes_for_gaps), np.nan, numbers), column.codes)
         if name in categorical:
-            result[name] = pd.Categorical(pd.Series(result[name]).convert_dtypes().tolist())
+            result[name] = as_categories(result[name])
     return result
+
+
+def as_categories(values: Any) -> pd.Categorical:
+    """Values as categories. Whole numbers stay whole beside a gap."""
+    return pd.Categorical(pd.Series(values).convert_dtypes().tolist())
+
+
+def _without_marks(cells: Cells) -> Array:
+    """The texts, with a workbook's number 2.217 as 2217e-3, so that only the text "2.217" has a mark to interpret."""
+    if cells.stored is None:
+        return cells.texts
+    texts = cells.texts.copy()
+    for row in np.flatnonzero(cells.stored & (np.strings.find(texts, ".") >= 0)).tolist():
+        sign, digits, exponent = Decimal(texts[row]).as_tuple()
+        texts[row] = f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    return texts
 
 
 def _lines(texts: Iterable[str]) -> str:
@@ -91,14 +130,16 @@ def _marks(digits: str) -> str:
 def _distinct(cells: Array, missing: Collection[str]) -> _Texts:
     numbering: dict[str, int] = {}
     codes = np.array([numbering.setdefault(text, len(numbering)) for text in cells.tolist()], np.int32)
-    texts, joined = list(numbering), "".join(numbering)
+    texts = list(numbering)
+    joined = "".join(numbering)
     if not (joined.isascii() and joined.isprintable()) or "  " in joined:
         texts = [clean_text(text) for text in texts]
     # Beside a plus, a minus is a treatment or an absence.
     gaps = set(missing) - {"-"} if "+" in numbering and missing is MISSING else set(missing)
     kept = np.array([text not in gaps and text != "" for text in texts], bool)
     texts = [text for text, keep in zip(texts, kept.tolist()) if keep]
-    labels, digits = "\n".join([*texts, ""]), _lines(texts)
+    labels = "\n".join([*texts, ""])
+    digits = _lines(texts)
     renumbered = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
     return _Texts(renumbered[codes], labels, labels if labels == digits else digits, _marks(digits))
 
@@ -108,9 +149,13 @@ def _decimal_mark(name: str, column: _Texts, evident: set[str], separator: str |
     unclear = re.search(r"\S*[.,]\d+", column.digits) if len(column.marks) == 2 else None
     if unclear is None:
         return column.marks[0]
-    if "," in unclear[0] and len(evident) == 1:
+    # What writes decimals writes 15.000 beside 1.300, or 15 beside 1.3. Only thousands give 15 beside 1.300.
+    grouped = _WHOLE.search(column.digits) and _PADDED_THOUSANDS.search(column.digits)
+    if len(evident) == 1 and ("," in unclear[0] or grouped):
         return next(iter(evident))
-    if "," not in column.digits and (evident == {"."} or (not evident and separator != ";") or separator is None):
+    # Semicolons go with decimal commas, and text in a workbook may have come from anywhere.
+    point_is_usual = not evident and not grouped and separator not in (";", None)
+    if "," not in column.digits and (evident == {"."} or point_is_usual):
         return "."
     raise JsdmError(
         f"Column {name!r} has {unclear[0]!r}, in which the mark may set off decimals or thousands. "

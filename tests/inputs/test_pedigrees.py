@@ -22,12 +22,28 @@ SPELLINGS = {
     "other names": "calf,bull,cow\n3,1,2\n4,1,\n5,4,3\n6,5,2\n",
     "padded parents": TIDY.replace("5,4,3", "5,004,003"),
     "spaces": "  3  1  2  1990\n  4  1  0  1990\n  5  4  3  1993\n  6  5  2  1995\n",
+    "R's row numbers": '"id" "sire" "dam"\n"1" 3 1 2\n"2" 4 1 NA\n"3" 5 4 3\n"4" 6 5 2\n',
+    "members as row names": '"","sire","dam"\n"3",1,2\n"4",1,NA\n"5",4,3\n"6",5,2\n',
+    "a commented header": "#id sire dam\n3 1 2\n4 1 0\n5 4 3\n6 5 2\n",
+    "a sex in the fifth column": "3 1 2 1990 1 4.5\n4 1 0 1990 2 4.1\n5 4 3 1993 1 3.9\n6 5 2 1995 2 4.4\n",
+}
+FAM = "F 1 0 0 1 -9\nF 2 0 0 2 -9\nF 3 1 2 2 -9\nF 4 1 0 1 -9\nF 5 4 3 1 -9\nF 6 5 2 1 -9\n"
+PLINK = {
+    "a.fam": FAM,
+    "tabs.fam": FAM.replace(" ", "\t"),
+    "renamed.txt": FAM,
+    "a.ped": FAM.replace("-9", "-9\tA G\tC C"),
+    "own families.fam": "".join(line[2] + line[1:] for line in FAM.splitlines(keepends=True)),
+    "a.psam": "#FID\tIID\tPAT\tMAT\tSEX\tPHENO1\n" + FAM.replace(" ", "\t"),
+    "no families.psam": "#IID PAT MAT SEX PHENO1\n" + FAM.replace("F ", ""),
+    "headed.csv": "FID,IID,PID,MID,SEX,PHENO\n" + FAM.replace(" ", ","),
+    "breeders.ped": "3 1 2\n4 1 0\n5 4 3\n6 5 2\n",
 }
 
 
-def read(tmp_path, text):
-    (tmp_path / "pedigree.csv").write_text(text)
-    return jsdm.read_pedigree(tmp_path / "pedigree.csv").to_frame()
+def read(tmp_path, text, name="pedigree.csv"):
+    (tmp_path / name).write_text(text)
+    return jsdm.read_pedigree(tmp_path / name).to_frame()
 
 
 def test_inbreeding(tmp_path):
@@ -37,6 +53,42 @@ def test_inbreeding(tmp_path):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_pedigree(tmp_path, spelling):
     pd.testing.assert_frame_equal(read(tmp_path, SPELLINGS[spelling]), read(tmp_path, TIDY))
+
+
+@pytest.mark.parametrize("name", PLINK)
+def test_plink_files_give_the_same_pedigree(tmp_path, name):
+    pd.testing.assert_frame_equal(read(tmp_path, PLINK[name], name), read(tmp_path, TIDY))
+
+
+@pytest.mark.parametrize("name", ["a.fam", "a.ped", "a.txt"])
+def test_a_family_is_not_taken_for_a_member(tmp_path, name):
+    found = read(tmp_path, "1 A 0 0 1 1\n2 B 0 0 2 1\n", name)
+    assert found.id.tolist() == ["A", "B"]
+    assert found.sire.isna().all()
+
+
+@pytest.mark.parametrize(("header", "name"), [("", "a.fam"), ("famid id father mother sex status\n", "a.txt")])
+def test_families_that_reuse_ids_stay_apart(tmp_path, header, name):
+    with pytest.warns(jsdm.JsdmWarning, match="same ids in several families"):
+        found = read(tmp_path, header + FAM + FAM.replace("F", "G"), name).set_index("id")
+    assert len(found) == 12
+    assert found.loc["G_5", ["sire", "dam", "inbreeding"]].tolist() == ["G_4", "G_3", 0.125]
+
+
+def test_a_ped_file_that_may_or_may_not_have_families_is_refused(tmp_path):
+    with pytest.raises(jsdm.JsdmError, match="may be a family"):
+        read(tmp_path, "7 A x y 1 1\n8 B x z 2 1\n", "a.ped")
+
+
+@pytest.mark.parametrize("title", ["# id of each calf, then parents", "Herd book of 1995"])
+def test_a_title_above_members_costs_none_of_them(tmp_path, title):
+    with pytest.warns(jsdm.JsdmWarning, match="Left out line 1"):
+        found = read(tmp_path, f"{title}\n3 1 2\n4 1 0\n5 4 3\n6 5 2\n")
+    pd.testing.assert_frame_equal(found, read(tmp_path, TIDY))
+
+
+def test_an_id_is_not_a_number_in_one_column_and_text_in_another(tmp_path):
+    assert read(tmp_path, "id,sire,dam\n12E3,,\ncalf,12E3,\n").id.tolist() == ["12E3", "calf"]
 
 
 def test_ids_keep_their_digits(tmp_path):

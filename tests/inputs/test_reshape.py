@@ -95,6 +95,11 @@ def test_a_site_where_nothing_was_found_gets_its_zeros():
         (RECORDS.iloc[[0, 0, 1]], None, {"fill": 0}, "'oak' is recorded twice at 's 1'"),
         (RECORDS.assign(note=list("wxyz")), None, {"fill": 0}, "'note' varies"),
         (RECORDS.rename(columns={"trait": "species"}), None, {}, "trait= and value="),
+        (RECORDS.assign(trait=[1, 2, 1, 2]).rename(columns={"trait": "species"}), None, {}, "trait= and value="),
+        (RECORDS, None, {"species_in_rows": True}, "does not apply"),
+        (COUNTS, None, {"species_in_rows": "no"}, "True, False or None"),
+        (COUNTS, None, {"fill": "0"}, "fill= takes"),
+        (COUNTS, None, {"trait": "value"}, "different columns"),
     ],
 )
 def test_what_is_unclear_is_refused(community, sites, options, message):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import jsdm
-from jsdm.inputs import files
+from jsdm.inputs import sheets
 
 CLEAN = "site,pH,cover,shrub\nØ1,5.5,12,None\nb2,6.25,,Few\nc3,-7,0,Many\nd4,8,3,Few\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -114,7 +114,7 @@ def test_what_is_unclear_is_refused(text, options, message, read):
 
 
 def test_a_table_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_CELLS", 10)
+    monkeypatch.setattr(sheets, "MAX_CELLS", 10)
     with pytest.raises(jsdm.JsdmError, match="over 10 cells"):
         read(CLEAN)
 
