@@ -6,21 +6,24 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
-from jsdm.command.arguments import make_parser, reworded
+from jsdm.command.arguments import parse_arguments, reworded
 from jsdm.command.loading import load
 from jsdm.command.saving import prepare, save
 from jsdm.errors import JsdmError
 from jsdm.formula import parse_formula
 from jsdm.model import fit
 
-REFUSED, NOT_CONVERGED, FAULT, INTERRUPTED = 1, 3, 70, 130
+REFUSED = 1
+NOT_CONVERGED = 3
+FAULT = 70
+INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A species' name must not stop a run on an old console.
-    arguments = make_parser().parse_args(argv)
+    arguments = parse_arguments(argv)
     try:
         return _run(arguments)
     except KeyboardInterrupt:

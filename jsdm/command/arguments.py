@@ -1,13 +1,15 @@
 """The command's options, and the library's messages in their words."""
 
 import argparse
+import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from jsdm import __version__
 
-TABLES = {"data": "", "environment": "environment-", "column_data": "column-data-"}
+TABLES = {"data": "", "environment": "environment-", "column_data": "column-data-", "pedigree": "pedigree-"}
 READING: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
     "header": {"metavar": "LINE", "type": int, "help": "the line with the column names, counted from 1"},
@@ -23,6 +25,9 @@ _PHRASES = {
     r"make the column categorical": "name the column in --categorical or --environment-categorical",
     r"site=\['site', 'date'\]": "--site site --site date",
     r", or name the index with rename_axis\('site'\)": "",
+    r"species_in_rows=": "--species-in-rows",
+    r"\bfill=(?= )": "--fill",
+    r", or convert them with pd.to_datetime and its format=": "",
     r"with trait= and value=": "with --trait and as the formula's response",
     r"as in (tree|pedigree)=\1": r"as in --\1 FILE",
     r"Pass it to fit\(\) as (tree|pedigree)=\.\.\.": r"Give it with --\1 FILE.",
@@ -34,9 +39,37 @@ _PHRASES = {
 }
 
 
+class _Once(argparse.Action):
+    """Store an option's value. Argparse's own action would let a second value replace the first without a word."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        given = vars(namespace).setdefault("given", {})
+        if given.setdefault(self.dest, repr(values)) != repr(values):
+            parser.error(f"{option_string} is given twice, with different values")
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"jsdm: error: {message}. See '{self.prog} --help'.\n")
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The command line. An option that would have no effect without another is an error."""
+    parser = make_parser()
+    arguments = parser.parse_args(argv)
+    needs = {"lengths": "tree", "overwrite": "out"}
+    needs |= {f"{table}_{name}": table for table in TABLES if table != "data" for name in READING}
+    for option, needed in needs.items():
+        value = getattr(arguments, option)
+        is_given = value is not None and value is not False and value != []
+        if is_given and getattr(arguments, needed) is None:
+            parser.error(f"--{option} needs --{needed}".replace("_", "-"))
+    return arguments
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -75,7 +108,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--site", metavar="COLUMN", action="append", default=[], help="the sites' labels; repeat for several columns")
     add("--trait", metavar="COLUMN", default="trait", help="the column that names the response in long data")
     add("--species-in-rows", action="store_true", default=None, help="DATA is species by sites")
-    add("--fill", metavar="NUMBER", type=float, help="the value of blank cells and unlisted records, such as 0")
+    add("--fill", metavar="NUMBER", type=number, help="the value of blank cells and unlisted records, such as 0")
 
     note = "Needed only when asked for. For the other tables, write --environment-sheet, --column-data-sep and so on."
     add = fit.add_argument_group("reading DATA", note).add_argument
@@ -93,6 +126,13 @@ def make_parser() -> argparse.ArgumentParser:
 def penalty(text: str) -> str | float | None:
     """The value of ``--penalty``."""
     return None if text.lower() == "none" else text if text == "auto" else float(text)
+
+
+def number(text: str) -> float:
+    """The value of ``--fill``."""
+    if math.isinf(value := float(text)):
+        raise ValueError(text)
+    return value
 
 
 def reworded(message: str) -> str:

@@ -1,7 +1,9 @@
 """From the command's files to the data and options of a fit. The formula says which layout it needs."""
 
 import re
+import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,61 +14,86 @@ from jsdm.command.arguments import READING, TABLES
 from jsdm.design.expressions import Evaluator
 from jsdm.design.scope import Scope
 from jsdm.design.selectors import response_nodes
-from jsdm.errors import JsdmError
+from jsdm.errors import JsdmError, warn
 from jsdm.formula.graph import TermGraph
 from jsdm.formula.syntax import Node
-from jsdm.inputs.frames import labelled
+from jsdm.inputs.frames import has_row_numbers, labelled
 from jsdm.inputs.labels import label_text
 from jsdm.inputs.reshape import has_species_in_rows, sites_in_rows
-from jsdm.inputs.sites import join
+from jsdm.inputs.sites import join, site_labels, with_labels
 
 
 def load(graph: TermGraph, arguments: Namespace) -> tuple[TermGraph, pd.DataFrame, dict[str, Any]]:
     """What `jsdm.fit` takes."""
-    table, sites, attributes = (_read(arguments, name) for name in TABLES)
+    table = _read_table(arguments, "data")
+    sites = _read_table(arguments, "environment")
+    attributes = _read_table(arguments, "column_data")
     options = {name: getattr(arguments, name) for name in ("link", "weights", "missing", "penalty", "reml", "trait")}
     options |= {"family": _family(arguments.family or ["gaussian"]), "column_data": attributes}
     if arguments.tree is not None:
         options["tree"] = jsdm.read_tree(arguments.tree, lengths=arguments.lengths)
     if arguments.pedigree is not None:
-        options["pedigree"] = jsdm.read_pedigree(arguments.pedigree)
+        options["pedigree"] = _read(jsdm.read_pedigree, arguments, "pedigree")
     if graph.wide:
         return *_wide(graph, table, sites, arguments), options
     return graph, _long(graph, table, sites, arguments), options
 
 
-def _read(arguments: Namespace, name: str) -> Any:
-    if (path := getattr(arguments, name)) is None:
-        return None
+def _read(reader: Callable[..., Any], arguments: Namespace, name: str) -> Any:
+    """One of the files, read with its own options. Errors and warnings name those options."""
     prefix = TABLES[name]
+    options = {key: getattr(arguments, prefix.replace("-", "_") + key) for key in READING}
+
+    def with_options(message: object) -> str:
+        keyword = rf"\b({'|'.join(READING)})=('.'|\d+)?"
+        return re.sub(keyword, lambda found: f"--{prefix}{found[1]} {found[2] or ''}".strip(), str(message))
+
     try:
-        table = jsdm.read_table(path, **{key: getattr(arguments, prefix.replace("-", "_") + key) for key in READING})
+        with warnings.catch_warnings(record=True) as caught:
+            content = reader(getattr(arguments, name), **options)
     except JsdmError as error:
-        keyword = rf"\b({'|'.join(READING)})=('.')?"
-        raise JsdmError(re.sub(keyword, lambda m: f"--{prefix}{m[1]} {m[2] or ''}".strip(), str(error))) from None
-    return table if labelled(table) else table.set_axis(pd.RangeIndex(1, len(table) + 1))  # for messages
+        raise JsdmError(with_options(error)) from None
+    for warning in caught:
+        warn(with_options(warning.message))
+    return content
+
+
+def _read_table(arguments: Namespace, name: str) -> Any:
+    if getattr(arguments, name) is None:
+        return None
+    table = _read(jsdm.read_table, arguments, name)
+    if labelled(table) or has_row_numbers(table):
+        return table
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1))  # Messages count rows from 1.
 
 
 def _family(given: list[str]) -> str | dict[str, str]:
     if all("=" in entry for entry in given):
-        return {trait: name for trait, _, name in (entry.rpartition("=") for entry in given)}
+        families: dict[str, str] = {}
+        for entry in given:
+            trait, _, name = entry.rpartition("=")
+            if families.setdefault(trait, name) != name:
+                raise JsdmError(f"--family gives {trait!r} both {families[trait]!r} and {name!r}. Keep one.")
+        return families
     if len(given) > 1:
         raise JsdmError("Give --family once for all traits, or as TRAIT=NAME for each.")
     return given[0]
 
 
 def _wide(graph: TermGraph, table: pd.DataFrame, sites: Any, arguments: Namespace) -> tuple[TermGraph, pd.DataFrame]:
-    keys, names = arguments.site, {node.text for node in graph.response.walk() if node.kind == "name"}
+    keys = arguments.site
+    names = {node.text for node in graph.response.walk() if node.kind == "name"}
     down = set(map(label_text, table.index if labelled(table) else table.iloc[:, 0]))
     if arguments.species_in_rows or (
         not names & set(table.columns) and (names & down or has_species_in_rows(table, sites, keys))
     ):
         table, keys = sites_in_rows(table, sites, keys, True)
+    community = [name for name in table.columns if name not in keys]
     table = _with_row_names(table, sites, keys)
     joined = table if sites is None else join(table, sites, keys)
     selected = response_nodes(graph.response, joined, Evaluator(Scope({}, {})))
-    # A selection such as traits(-site) ranges over the community, and not over the environment joined to it.
-    others = [name for name in selected if name in joined and name not in table and name not in names]
+    # A selection such as traits(-site) ranges over the community, and not over its labels or the environment.
+    others = [name for name in selected if name in joined and name not in community and name not in names]
     removed = tuple(Node("prefix", "-", (Node("name", name),)) for name in others)
     if arguments.fill is not None:
         read = {part.text for node in selected.values() for part in node.walk() if part.kind == "name"}
@@ -92,6 +119,8 @@ def _long(graph: TermGraph, table: pd.DataFrame, sites: Any, arguments: Namespac
 def _with_row_names(table: pd.DataFrame, sites: Any, keys: list[str]) -> pd.DataFrame:
     """A formula can name only columns, so row names become one."""
     name = keys[0] if len(keys) == 1 else "site"
-    if not labelled(table) or name in table.columns:
-        return table
-    return sites_in_rows(table, sites, keys, False)[0]
+    if labelled(table) and name not in table.columns:
+        return sites_in_rows(table, sites, keys, False)[0]
+    if keys:
+        site_labels(*with_labels(table, sites, keys, "data"), "data")  # so that a wrong --site is refused
+    return table

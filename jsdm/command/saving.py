@@ -1,7 +1,10 @@
 """Write a fit's files into a folder, without losing what is there."""
 
+import signal
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,8 @@ from jsdm.errors import JsdmError, listing, warn
 from jsdm.results.fit import Fit
 
 _FILES = ("report.html", "summary.txt", *contents.TABLES)
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SIGNAL_STATUS = 128  # A shell adds this to the number of the signal that ended a program.
 
 
 def prepare(folder: Path, overwrite: bool, inputs: list[Path]) -> None:
@@ -37,8 +42,9 @@ def save(fit: Fit, folder: Path, overwrite: bool, inputs: list[Path], notes: lis
 
     matplotlib.use("agg")
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".jsdm-", dir=folder) as name:
-        aside, written = Path(name), {}
+    with _unwinding_when_stopped(), tempfile.TemporaryDirectory(prefix=".jsdm-", dir=folder) as name:
+        aside = Path(name)
+        written = {}
         for file, table in _made(contents.tables(fit)):
             table = table.rename(columns=_as_text).apply(_column_as_text) if len(table) else table
             table.to_csv(aside / file, index=False, encoding="utf-8-sig")
@@ -55,6 +61,29 @@ def save(fit: Fit, folder: Path, overwrite: bool, inputs: list[Path], notes: lis
                 (aside / file).replace(folder / file)
             elif overwrite:
                 (folder / file).unlink(missing_ok=True)  # It describes the earlier model.
+
+
+@contextmanager
+def _unwinding_when_stopped() -> Iterator[None]:
+    """Turn a request to stop into an exception, since by default it ends Python before anything is tidied away.
+
+    During the fit there is nothing to tidy, and the default stops compiled code at once where a handler would wait.
+    """
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_IGN)  # A second request must not cut the tidying short.
+        raise SystemExit(_SIGNAL_STATUS + number)
+
+    # Only the main thread may handle signals. One that is already handled or ignored, as under nohup, stays so.
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in _STOP_SIGNALS if in_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _made(jobs: Iterable[contents.Job]) -> Iterator[tuple[str, Any]]:

@@ -1,4 +1,6 @@
+import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -82,6 +84,9 @@ def test_results_are_replaced_only_on_request_and_other_files_never(no_figures, 
         ([FORMULA, *FILES, "--tree", "flat.nwk"], "--lengths grafen"),
         ([FORMULA, *FILES, "--tree", "flat.nwk", "--lengths", "grafen"], "does not use --tree"),
         (["traits(-site) ~ phylo_dep(site)", *FILES], "--tree FILE"),
+        (["traits(-site) ~ 1", "counts.csv", "--site", "sit"], "Did you mean 'site'"),
+        (["traits(-site) ~ 1", "counts.csv", "--family=a=gamma", "--family=a=poisson"], "gives 'a' both"),
+        ([FORMULA, *FILES, "--pedigree", "sites.csv", "--pedigree-header", "99"], "Line 99"),
         ([FORMULA, *FILES, "--out", "counts.csv"], "Cannot write to 'counts.csv'"),
     ],
 )
@@ -91,7 +96,19 @@ def test_bad_input_gives_one_line(arguments, message, capsys):
     assert re.fullmatch(f"jsdm: error: .*{message}.*\n", printed.err) and not printed.out
 
 
-@pytest.mark.parametrize("arguments", [[], ["fit", FORMULA], ["fit", FORMULA, *FILES, "--penalty", "much"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["fit", FORMULA],
+        ["fit", FORMULA, *FILES, "--penalty", "much"],
+        ["fit", FORMULA, *FILES, "--fill", "inf"],
+        ["fit", FORMULA, *FILES, "--lengths", "grafen"],
+        ["fit", FORMULA, *FILES, "--overwrite"],
+        ["fit", FORMULA, *FILES, "--column-data-header", "0"],
+        ["fit", FORMULA, *FILES, "--environment", "other.csv"],
+    ],
+)
 def test_a_wrong_command_line_gives_one_line(arguments, capsys):
     with pytest.raises(SystemExit, match="2"):
         cli.main(arguments)
@@ -102,6 +119,29 @@ def test_families_can_differ_by_trait(capsys):
     families = [f"--family={trait}={name}" for trait, name in zip(SPECIES, ["poisson", "poisson", "gaussian"])]
     assert cli.main(["fit", "traits(-site) ~ 1", "counts.csv", *families]) == 0
     assert "poisson (log), gaussian (identity)" in capsys.readouterr().out
+
+
+def test_row_numbers_join_the_tables_and_are_no_trait(capsys):
+    Path("fish.csv").write_text('"","trout","minnow"\n"1",2,0\n"2",4,4\n"3",9,2\n"4",11,1\n')
+    Path("pools.csv").write_text('Pools\n\n"","deep"\n"3",1\n"1",0\n"4",1\n"2",0\n')
+    assert cli.main(["fit", "traits(-minnow) ~ deep", "fish.csv", "--environment", "pools.csv", "--out", "out"]) == 0
+    assert "warning: Left out line 1 ('Pools') of 'pools.csv'" in capsys.readouterr().err
+    np.testing.assert_allclose(pd.read_csv("out/coefficients.csv")["estimate"], [3, 7], atol=1e-5)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows ends a program without a signal")
+def test_a_request_to_stop_leaves_no_temporary_folder():
+    program = (
+        "import signal, sys; from jsdm import cli; from jsdm.command import contents;"
+        "contents.figures = lambda fit: signal.raise_signal(signal.SIGTERM);"
+        "cli.main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", program, "fit", "traits(-site) ~ 1", *FILES, "--out", "out"]
+    run = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONPATH": str(Path(jsdm.__file__).parents[1])}
+    )
+    assert run.returncode == 128 + signal.SIGTERM
+    assert list(Path("out").iterdir()) == []
 
 
 def test_the_module_runs_as_a_program():
