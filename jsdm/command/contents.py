@@ -91,7 +91,8 @@ def _checks(fit: Fit) -> pd.DataFrame:
 
 def _fitted(fit: Fit) -> pd.DataFrame:
     """A row for each cell, beside the columns that say which cell it is."""
-    frame, training = fit.assembly.frame, fit.assembly.training
+    frame = fit.assembly.frame
+    training = fit.assembly.training
     wanted = [*training.needs.groupings, *([] if fit.assembly.graph.wide else [fit.assembly.options.trait])]
     table = frame[[name for name in dict.fromkeys(wanted) if name in frame]].reset_index(drop=True)
     table = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row")).reset_index(allow_duplicates=True)

@@ -21,7 +21,8 @@ def picture(axes: Any) -> str:
     """The attributes of an image of the figure that holds these axes, which is then closed."""
     import matplotlib.pyplot as plt
 
-    figure, buffer = np.ravel(axes)[0].figure, io.BytesIO()
+    figure = np.ravel(axes)[0].figure
+    buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=_CSS_DPI * _SHARPNESS)
     plt.close(figure)
     data = base64.b64encode(buffer.getvalue()).decode()

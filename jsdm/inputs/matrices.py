@@ -36,9 +36,11 @@ class LabelledMatrix:
         part = sp.csr_array(self.values[rows][:, rows])
         part = (part + part.T) / 2
         group = connected_components(part, directed=False)[1]
-        order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+        order = np.argsort(group, kind="stable")
+        sizes = np.bincount(group)
         refuse_too_large(sizes.max(), self.name)
-        part, ends = part[order][:, order], np.cumsum(sizes).tolist()
+        part = part[order][:, order]
+        ends = np.cumsum(sizes).tolist()
         return [(order[a:b], part[a:b, a:b].toarray()) for a, b in pairwise([0, *ends])]
 
 
@@ -59,7 +61,8 @@ def as_matrix(matrix: Any, name: str) -> LabelledMatrix:
         matrix = _from_table(matrix, name)
     if not (isinstance(matrix, tuple) and len(matrix) == 2 and np.iterable(matrix[1])):
         raise _unlabelled(name)
-    values, labels = matrix[0], tuple(map(label_text, matrix[1]))
+    values = matrix[0]
+    labels = tuple(map(label_text, matrix[1]))
     try:
         values = sp.csr_array(values, dtype=float, copy=True) if sp.issparse(values) else np.array(values, float)
     except (TypeError, ValueError) as error:

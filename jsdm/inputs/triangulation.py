@@ -11,7 +11,10 @@ MAX_KNOTS = 20_000
 DEFAULT_KNOTS = 1_000
 _SMALLEST_ANGLE = np.radians(21)
 # These four are in units of the radius of the data.
-_RING, _COARSEST, _FINEST, _DEFAULT_FINEST = 1.6, 1 / 8, 1e-5, 1 / 500
+_RING = 1.6
+_COARSEST = 1 / 8
+_FINEST = 1e-5
+_DEFAULT_FINEST = 1 / 500
 _RING_VERTICES = 20
 _ON_EDGE = 1e-7  # a barycentric weight this close to 0 is 0
 
@@ -24,7 +27,8 @@ def triangulate(points: Array, cutoff: float | None, knots: int | None) -> tuple
     scaled, first = np.unique(np.round((points - centre) / radius * 2**24) / 2**24, axis=0, return_index=True)
     search = KDTree(scaled)
     if cutoff is None and knots is None:
-        spacing, knots = max(0.5 * np.median(search.query(scaled, 2)[0][:, 1]), _DEFAULT_FINEST), DEFAULT_KNOTS
+        spacing = max(0.5 * np.median(search.query(scaled, 2)[0][:, 1]), _DEFAULT_FINEST)
+        knots = DEFAULT_KNOTS
     else:
         spacing = max((cutoff or 0) / radius * (1 - 1e-6), _FINEST)
     chosen, gap = _spread(search, spacing, knots or MAX_KNOTS + 1)
@@ -38,7 +42,8 @@ def triangulate(points: Array, cutoff: float | None, knots: int | None) -> tuple
 
 def _spread(search: KDTree, spacing: float, most: int) -> tuple[Array, float]:
     """Keep taking the point farthest from those taken; also give the distance of the farthest one left."""
-    points, chosen = search.data, [0]
+    points = search.data
+    chosen = [0]
     distance = np.linalg.norm(points - points[0], axis=1)
     while (gap := distance[farthest := int(distance.argmax())]) >= spacing and len(chosen) < most:
         chosen.append(farthest)
@@ -50,13 +55,15 @@ def _spread(search: KDTree, spacing: float, most: int) -> tuple[Array, float]:
 def _refine(knots: Array, coarsest: float) -> tuple[Array, Array]:
     """Ring the knots, then add the circumcentres of triangles that are thin, or large for lying near a knot."""
     turn = 2 * np.pi * (np.arange(_RING_VERTICES) + 0.3) / _RING_VERTICES
-    vertices, search = np.vstack([knots, _RING * np.column_stack([np.cos(turn), np.sin(turn)])]), KDTree(knots)
+    vertices = np.vstack([knots, _RING * np.column_stack([np.cos(turn), np.sin(turn)])])
+    search = KDTree(knots)
     while True:
         triangles = Delaunay(vertices).simplices
         corners = vertices[triangles]
         sides = corners[:, 1:] - corners[:, :1]
         offset = np.linalg.solve(2 * sides, (sides**2).sum(axis=2, keepdims=True))[..., 0]
-        centres, radius = corners[:, 0] + offset, np.linalg.norm(offset, axis=1)
+        centres = corners[:, 0] + offset
+        radius = np.linalg.norm(offset, axis=1)
         shortest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).min(axis=1)
         bad = shortest < 2 * radius * np.sin(_SMALLEST_ANGLE)
         bad |= radius > coarsest + 0.5 * search.query(corners.mean(axis=1))[0]
@@ -68,7 +75,9 @@ def _refine(knots: Array, coarsest: float) -> tuple[Array, Array]:
 
 def _apart(centres: Array, radius: Array) -> Array:
     """From the largest circle down, the centres that no circle already taken holds."""
-    search, free, taken = KDTree(centres), np.ones(len(centres), bool), []
+    search = KDTree(centres)
+    free = np.ones(len(centres), bool)
+    taken = []
     for circle in np.argsort(-radius, kind="stable").tolist():
         if free[circle]:
             taken.append(circle)
@@ -81,25 +90,32 @@ class Locator:
 
     def __init__(self, vertices: Array, triangles: Array) -> None:
         corners = vertices[triangles]
-        self.vertices, self.triangles, self.search = len(vertices), triangles, KDTree(corners.mean(axis=1))
-        self.origins, self.inverses = corners[:, 0], np.linalg.inv(corners[:, 1:] - corners[:, :1])
+        self.vertices = len(vertices)
+        self.triangles = triangles
+        self.search = KDTree(corners.mean(axis=1))
+        self.origins = corners[:, 0]
+        self.inverses = np.linalg.inv(corners[:, 1:] - corners[:, :1])
 
     def projection(self, points: Array) -> tuple[sp.csr_array, int | None]:
         """Each point's weights on the vertices, and the first point found outside, which ends the search."""
-        triangle, weights = np.zeros(len(points), int), np.zeros((len(points), 3))
-        pending, outside = [(np.flatnonzero(~np.isnan(points).any(axis=1)), 1)], None
+        triangle = np.zeros(len(points), int)
+        weights = np.zeros((len(points), 3))
+        pending = [(np.flatnonzero(~np.isnan(points).any(axis=1)), 1)]
+        outside = None
         while pending and outside is None:
             rows, tries = pending.pop()
             if len(rows) > (most := max(1, 200_000 // tries)):
                 pending += [(rows[most:], tries), (rows[:most], tries)]
                 continue
             near = self.search.query(points[rows], tries)[1].reshape(len(rows), tries)
-            shift, inverses = points[rows, None] - self.origins[near], self.inverses[near]
+            shift = points[rows, None] - self.origins[near]
+            inverses = self.inverses[near]
             along = shift[..., :1] * inverses[..., 0, :] + shift[..., 1:] * inverses[..., 1, :]
             rest = 1 - along[..., 0] - along[..., 1]
             depth = np.minimum(rest, np.minimum(along[..., 0], along[..., 1]))
             best = np.arange(len(rows)), depth.argmax(axis=1)
-            triangle[rows], weights[rows] = near[best], np.column_stack([rest[best], along[best]])
+            triangle[rows] = near[best]
+            weights[rows] = np.column_stack([rest[best], along[best]])
             if len(lost := rows[depth[best] < -_ON_EDGE]):
                 outside = int(lost[0]) if tries == len(self.triangles) else None
                 pending.append((lost, min(4 * tries, len(self.triangles))))
