@@ -67,7 +67,10 @@ class Starts:
             x[at][block.source_slice.stop :] = np.pi / 4
         phi = np.zeros(problem.dispersion.shape)
         for family, traits in problem.families:
-            guesses = family.start_parameters(spread[traits] * (0.7 if problem.terms else 1.0))
+            part = traits if len(problem.families) > 1 else slice(None)
+            size = problem.size[part] if np.ndim(problem.size) else problem.size
+            unexplained = spread[traits] * (0.7 if problem.terms else 1.0)
+            guesses = family.start_from(problem.y[part], size, problem.observed[part], unexplained)
             for position, guess in enumerate(guesses):
                 phi[position, traits] = guess
         numbers, used = problem.dispersion, problem.dispersion >= 0

@@ -144,6 +144,10 @@ class Family(ABC):
         """First guesses at the parameters, from the unexplained standard deviation of `start` in each trait."""
         return []
 
+    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+        """`start_parameters`, for a family whose parameters depend on the magnitude of the responses, given as rows."""
+        return self.start_parameters(spread)
+
     def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
         """The expected response; a proportion where there are trials."""
         return self.link.inverse(eta)

@@ -1,6 +1,6 @@
 """Families built on the beta distribution with shapes ``mu phi`` and ``(1 - mu) phi``, where mu is expit(eta)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,27 +8,24 @@ from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.families.algebra import add, scatter
-from jsdm.families.base import (
-    CONCENTRATION,
-    Derivatives,
-    Expansion,
-    Family,
-    Parameter,
-    Phi,
-    concentration,
-    inverse_square,
-)
+from jsdm.families.base import CONCENTRATION, Derivatives, Expansion, Family, Parameter, Phi
+from jsdm.families.betabinomial import betabinomial_cdf
 from jsdm.families.binomial import Binomial
 from jsdm.families.ordinal import Ordinal
 from jsdm.families.positive import TINY
-from jsdm.families.special import log_gamma, log_rising, log_rising_with_slope
+from jsdm.families.scales import HUGE_COUNT, Scale, trait_means
+from jsdm.families.special import log_gamma_rest, log_gamma_rest_with_slope, log_multiset, log_multiset_with_slope
 
 _INSIDE = 0.5  # the code of the class of all responses between 0 and 1
+_ORDINARY_SHARE = 0.02  # nearer to 0 or 1 than this, phi grows as the inverse of that distance
+_ORDINARY_TRIALS = 1e3
 
 
 @dataclass(frozen=True)
 class Beta(Family):
     """A proportion with mean mu."""
+
+    scale: Scale = field(default=Scale(floor=1e-6), compare=False, kw_only=True)
 
     name = "beta"
     links = ("logit",)
@@ -36,34 +33,44 @@ class Beta(Family):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (CONCENTRATION,)
+        return (replace(CONCENTRATION, value=self.scale.precision),)
+
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        return [replace(self, scale=self.scale.stretched(_beta_units(y, observed).min()))] * len(y)
 
     def valid(self, y: Array, size: Any) -> Array:
         return (y > 0) & (y < 1)
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         y, eta, _ = np.broadcast_arrays(y, eta, phi[0])
-        total, shares, logs = concentration(phi[0]), _shares(eta), np.array([np.log(y), np.log1p(-y)])
+        total = self.scale.precision(phi[0])
+        shares = _shares(eta)
+        logs = np.array([np.log(y), np.log1p(-y)])
         shapes = shares * total
-        sides = shapes * logs - log_gamma(shapes)
+        # With the leading terms of the three log-gamma functions, each shape multiplies log(y / mu) or its like.
+        misfit = shapes * (logs + np.log1p(shares[::-1] / shares))
+        sides = misfit - log_gamma_rest(shapes)
         sides[0] -= logs
-        return _from_shapes(sides, shares, special.gammaln(total), total * special.digamma(total), -2 * phi[0] * total)
+        sides[2] -= shapes
+        sides[3] -= 2 * shapes
+        chain = -self.scale.slope(phi[0]) * total
+        return _from_shapes(sides, shares, *log_gamma_rest_with_slope(total), chain)
 
     def start(self, y: Array, size: Any) -> Array:
         margin = 0.05 * np.median(np.minimum(y, 1 - y), axis=-1, keepdims=True)
         return special.logit(np.clip(y, margin, 1 - margin))
 
-    def start_parameters(self, spread: Array) -> list[Any]:
-        return [(1 + 5 / spread**2) ** -0.5]
+    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+        return [self.scale.position(_beta_units(y, observed) / (1 + 5 / spread**2))]
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        return special.betainc(*_shapes(eta, concentration(phi[0])), np.clip(y, 0, 1))
+        return special.betainc(*_shapes(eta, self.scale.precision(phi[0])), np.clip(y, 0, 1))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return np.clip(rng.beta(*_shapes(eta, concentration(phi[0]))), TINY, np.nextafter(1, 0))
+        return np.clip(rng.beta(*_shapes(eta, self.scale.precision(phi[0]))), TINY, np.nextafter(1, 0))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
-        return _logit_variance(mean, concentration(phi[0]))
+        return _logit_variance(mean, self.scale.precision(phi[0]))
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,8 @@ class OrderedBeta(Beta):
     def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         # The cutpoint of an end that never occurs would run off to infinity.
         classes = tuple(code for code in self.classes if code == _INSIDE or (y == code).any())
-        form = replace(self, classes=classes) if len(classes) > 1 else Beta(self.link_name)
+        kind = replace(self, classes=classes) if len(classes) > 1 else Beta(self.link_name)
+        form = Beta.adapt(kind, y, size, observed, shared)[0]
         return [form if Beta.valid(self, row, 1).any() else Binomial("logit", True) for row in y]
 
     def valid(self, y: Array, size: Any) -> Array:
@@ -122,9 +130,11 @@ class OrderedBeta(Beta):
         margin = 0.2 * nearest / (inside.sum(axis=-1, keepdims=True) + 1)
         return special.logit(np.clip(y, margin, 1 - margin))
 
-    def start_parameters(self, spread: Array) -> list[Any]:
-        cutpoints = [-2.0, 2.0] if self.classes[0] == 0 else [2.0]
-        return [*super().start_parameters(spread), *cutpoints[: len(self.classes) - 1]]
+    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+        # The zeros of tiny proportions begin as far down the logit scale as the proportions lie.
+        lowest = -2 + np.log(np.minimum(trait_means(y, observed & (y > 0)) / _ORDINARY_SHARE, 1))
+        cutpoints = [lowest, np.sqrt(2 - lowest)] if self.classes[0] == 0 else [2.0]
+        return [*super().start_from(y, size, observed, spread), *cutpoints[: len(self.classes) - 1]]
 
     def _chances(self, eta: Array, phi: Phi) -> tuple[Array, Array]:
         """The probabilities of 0, and of less than 1."""
@@ -146,48 +156,66 @@ class OrderedBeta(Beta):
 
 @dataclass(frozen=True)
 class BetaBinomial(Binomial):
-    """Successes whose probability is beta distributed. ``phi = 1 / t^2``, so that t = 0 is the binomial limit."""
+    """Successes whose probability is beta distributed; t = 0 is the binomial limit (see `scales`)."""
+
+    scale: Scale = field(default=Scale(), compare=False)
 
     name = "betabinomial"
     links = ("logit",)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", inverse_square, limit="the binomial limit"),)
+        return (Parameter("phi", self.scale.precision, limit="the binomial limit"),)
 
     def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         # One trial is Bernoulli whatever phi is.
         forms = Binomial(self.link_name).adapt(y, size, observed, shared)
-        return [form if form.categorical else self for form in forms]
+        # The variance over the binomial's is about 1 + size / phi, so many trials show a small excess.
+        unit = min(_betabinomial_units(y, size, observed).min(), _ORDINARY_TRIALS / max(np.mean(size), 1))
+        scaled = replace(self, scale=self.scale.stretched(unit), huge=bool(np.max(size) > HUGE_COUNT))
+        return [form if form.categorical else scaled for form in forms]
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         y, eta, _ = np.broadcast_arrays(y, eta, phi[0])
-        total, shares = inverse_square(phi[0]), _shares(eta)
-        sides = log_rising(np.array([y, size - y]), shares * total)
-        return add(super().expand(y, size, eta, ()), _from_shapes(sides, shares, 0.0, 0.0, -2 * phi[0] * total))
+        total = self.scale.precision(phi[0])
+        shares = _shares(eta)
+        chain = -self.scale.slope(phi[0]) * total
+        sides = log_multiset(np.array([y, size - y]), shares * total)
+        # The normaliser is quicker as a constant, but with huge counts it must cancel within each cell.
+        value, slope = log_multiset(size, total)[:2] if self.huge else (0.0, 0.0)
+        return _from_shapes(sides, shares, -value, -slope, chain)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        total = inverse_square(phi[0])
-        rising, slope = log_rising_with_slope(size, total)
-        return super().constant(y, size, ())[0] - rising, [2 * phi[0] * total * slope]
+        if self.huge:
+            return 0.0, [0.0]
+        total = self.scale.precision(phi[0])
+        value, slope = log_multiset_with_slope(size, total)
+        return -value, [self.scale.slope(phi[0]) * total * slope]
 
-    def start_parameters(self, spread: Array) -> list[Any]:
-        return [np.clip(0.4 * spread, 0.2, 0.7)]
+    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+        return [self.scale.position(_betabinomial_units(y, size, observed) * np.clip(0.4 * spread, 0.2, 0.7) ** 2)]
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        first, second = _shapes(eta, inverse_square(phi[0]))
-        logp, total = self.logpdf(np.zeros(np.shape(size)), size, eta, phi), np.zeros(())
-        for count in range(int(np.max(np.minimum(y, size - 1), initial=-1)) + 1):
-            total = total + (count <= y) * np.exp(logp)
-            left = np.maximum(size - count, 1)
-            logp = np.minimum(logp + np.log(left * (count + first) / ((count + 1) * (left - 1 + second))), 0)
-        return np.where(y >= size, 1.0, np.minimum(total, np.ones(logp.shape)))
+        return betabinomial_cdf(y, size, *_shapes(eta, self.scale.precision(phi[0])))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return np.asarray(rng.binomial(np.asarray(size, int), rng.beta(*_shapes(eta, inverse_square(phi[0])))), float)
+        chance = rng.beta(*_shapes(eta, self.scale.precision(phi[0])))
+        return np.asarray(rng.binomial(np.asarray(size, int), chance), float)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
-        return _logit_variance(mean, inverse_square(phi[0])) + self.link.variance
+        return _logit_variance(mean, self.scale.precision(phi[0])) + self.link.variance
+
+
+def _beta_units(y: Array, observed: Array) -> Array:
+    """The size of each trait's ``1 / phi``, relative to an ordinary trait's."""
+    distance = trait_means(np.minimum(y, 1 - y), observed & (y > 0) & (y < 1))
+    return np.minimum(distance / _ORDINARY_SHARE, 1)
+
+
+def _betabinomial_units(y: Array, size: Any, observed: Array) -> Array:
+    """The same for successes in trials, which hide any proportion finer than one success."""
+    distance = trait_means((np.minimum(y, size - y) + 1) / np.maximum(size, 1), observed)
+    return np.minimum(distance / _ORDINARY_SHARE, 1)
 
 
 def _shares(eta: Array) -> Array:

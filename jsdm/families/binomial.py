@@ -1,6 +1,6 @@
 """The binomial distribution, with logit, probit and complementary log-log links."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,13 +9,19 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.families.algebra import add, times
 from jsdm.families.base import Expansion, Family, Phi, is_count
+from jsdm.families.scales import HUGE_COUNT
+from jsdm.families.special import log_multiset_with_slope
 
 
 @dataclass(frozen=True)
 class Binomial(Family):
-    """The number of successes in `size` trials; `bernoulli` marks traits that always have one trial."""
+    """The number of successes in `size` trials; `bernoulli` marks traits that always have one trial.
+
+    With a `huge` number of trials, `expand` measures the log-density from its peak.
+    """
 
     bernoulli: bool = False
+    huge: bool = field(default=False, compare=False, kw_only=True)
 
     name = "binomial"
     links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog")
@@ -29,16 +35,21 @@ class Binomial(Family):
 
     def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
         single = (size == 1).all(axis=1) if np.ndim(size) else np.ones(len(y), bool)
-        return [replace(self, bernoulli=bool(one)) for one in single]
+        huge = bool(np.max(size) > HUGE_COUNT)
+        return [replace(self, bernoulli=bool(one), huge=huge and not one) for one in single]
 
     def valid(self, y: Array, size: Any) -> Array:
         return is_count(y) & is_count(size - y)
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
-        return {"logit": _logit, "probit": _probit, "cloglog": _cloglog}[self.link_name](y, size, eta)
+        found = {"logit": _logit, "probit": _probit, "cloglog": _cloglog}[self.link_name](y, size, eta)
+        return found._replace(logp=found.logp - _peak(y, size)) if self.huge else found
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        return 0.0 if _single(size) else -np.log1p(size) - special.betaln(y + 1, size - y + 1), []
+        if _single(size):
+            return 0.0, []
+        ways = log_multiset_with_slope(y, size - y + 1)[0]
+        return ways + _peak(y, size) if self.huge else ways, []
 
     def start(self, y: Array, size: Any) -> Array:
         return self.link.forward((y + 0.15) / (size + 0.3))
@@ -57,6 +68,12 @@ class Binomial(Family):
 
 def _single(size: Any) -> bool:
     return np.ndim(size) == 0 and size == 1
+
+
+def _peak(y: Array, size: Any) -> Array:
+    """The highest value of ``y log p + (size - y) log(1 - p)``."""
+    share = y / np.maximum(size, 1)
+    return special.xlogy(y, share) + special.xlog1py(size - y, -share)
 
 
 def _logit(y: Array, size: Any, eta: Array) -> Expansion:

@@ -1,19 +1,18 @@
-"""The Poisson distribution and the two negative binomials.
+"""The Poisson distribution and the two negative binomials, which reach it at t = 0 (see `scales`)."""
 
-A negative binomial's excess variance is optimised as ``t^2``, so that the Poisson limit is the ordinary point t = 0.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, inverse_square, is_count, square
-from jsdm.families.special import log_rising, log_rising_with_slope
+from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, is_count
+from jsdm.families.scales import HUGE_COUNT, Scale, trait_means
+from jsdm.families.special import log_gamma_rest_with_slope, log_multiset, log_multiset_with_slope
 
 _LARGEST_MEAN = 1e15  # NumPy's Poisson sampler refuses means beyond the range of integers
+_LEAST_RATIO = 1e-300  # keeps the log-density finite where the mean underflows
 
 
 def draw_poisson(rng: np.random.Generator, mean: Array) -> Array:
@@ -23,22 +22,31 @@ def draw_poisson(rng: np.random.Generator, mean: Array) -> Array:
 
 @dataclass(frozen=True)
 class Poisson(Family):
-    """Mean and variance exp(eta)."""
+    """Mean and variance exp(eta); with `huge` counts, `expand` measures the log-density from its peak."""
+
+    huge: bool = field(default=False, compare=False, kw_only=True)
 
     name = "poisson"
     links = ("log",)
     support = "whole numbers from 0"
     has_zeros = True
 
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        return [replace(self, huge=bool(y.max() > HUGE_COUNT))] * len(y)
+
     def valid(self, y: Array, size: Any) -> Array:
         return is_count(y)
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         mean = np.exp(eta)
-        return Expansion(y * eta - mean, y - mean, mean, lambda: (mean, []))
+        score = y - mean
+        logp = y * (eta - np.log(np.maximum(y, 1))) + score if self.huge else y * eta - mean
+        return Expansion(logp, score, mean, lambda: (mean, []))
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        return -special.gammaln(y + 1), [0.0] * len(self.parameters)
+        if not self.huge:
+            return -special.gammaln(y + 1), []
+        return _poisson_peak(y), []
 
     def start(self, y: Array, size: Any) -> Array:
         return np.log(y + 0.25)
@@ -57,37 +65,54 @@ class Poisson(Family):
 class NegativeBinomial2(Poisson):
     """Variance ``mu + mu^2 / phi``."""
 
+    scale: Scale = field(default=Scale(), compare=False)
+
     name = "nbinom2"
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", inverse_square, limit="the Poisson limit"),)
+        return (Parameter("phi", self.scale.precision, limit="the Poisson limit"),)
+
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        # The floor must add no variance to the largest count.
+        hugeness = max(float(y.max()) / HUGE_COUNT, 1.0)
+        return [replace(self, scale=Scale(floor=Scale.floor / hugeness), huge=hugeness > 1)] * len(y)
 
     def gamma_shape(self, mean: Array, phi: Phi) -> Array:
         """The shape of the gamma distribution that the Poisson mean is drawn from."""
-        return inverse_square(phi[0])
+        return self.scale.precision(phi[0])
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         (t,) = phi
-        excess = square(t)
+        excess = self.scale.excess(t)
         mean = np.exp(eta)
         ratio = excess * mean
-        log_ratio = np.log1p(ratio)
         shrink = 1 / (1 + ratio)
-        damped, lifted = mean * shrink, 1 + excess * y
-        score, weight = (y - mean) * shrink, damped * shrink * lifted
+        damped = mean * shrink
+        lifted = 1 + excess * y
+        score = (y - mean) * shrink
+        weight = damped * shrink * lifted
+        if self.huge:
+            change = excess * (mean - y) / lifted
+            growth = np.where(change > -0.5, np.log1p(np.maximum(change, -0.5)), -np.log(lifted * shrink))
+            drop = growth / excess
+            logp = y * (eta - np.log(np.maximum(y, 1)) - growth) - drop
+        else:
+            drop = np.log1p(ratio) / excess
+            logp = -drop - y * np.log1p(1 / (ratio + _LEAST_RATIO))
 
         def higher() -> tuple[Any, list[Derivatives]]:
-            logp = (log_ratio / excess - lifted * damped) * (2 * t / excess)
-            in_t = Derivatives(logp, -2 * t * score * damped, 2 * t * weight * (y / lifted - 2 * damped))
+            chain = self.scale.slope(t)
+            in_logp = (score + drop) * (chain / excess)
+            in_t = Derivatives(in_logp, -chain * score * damped, chain * weight * (y / lifted - 2 * damped))
             return weight * (2 * shrink - 1), [in_t]
 
-        return Expansion(y * eta - (y + 1 / excess) * log_ratio, score, weight, higher)
+        return Expansion(logp, score, weight, higher)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        shape = inverse_square(phi[0])
-        rising, slope = log_rising_with_slope(y, shape)
-        return rising - special.gammaln(y + 1), [-2 * phi[0] * shape * slope]
+        shape = self.scale.precision(phi[0])
+        value, slope = _peak(y, shape) if self.huge else log_multiset_with_slope(y, shape)
+        return value, [-self.scale.slope(phi[0]) * shape * slope]
 
     def start_parameters(self, spread: Array) -> list[Any]:
         return [np.clip(1.5 * spread, 0.5, 1.0)]
@@ -111,32 +136,56 @@ class NegativeBinomial2(Poisson):
 class NegativeBinomial1(NegativeBinomial2):
     """Variance ``mu (1 + phi)``."""
 
+    scale: Scale = field(default=Scale(bend=1.0), compare=False)  # this phi grows with the counts
+
     name = "nbinom1"
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", square, limit="the Poisson limit"),)
+        return (Parameter("phi", self.scale.excess, limit="the Poisson limit"),)
+
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        return [self] * len(y)  # the floor adds the same trifle to the variance of any count
 
     def gamma_shape(self, mean: Array, phi: Phi) -> Array:
-        return mean / square(phi[0])
+        return mean / self.scale.excess(phi[0])
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         (t,) = phi
-        excess = square(t)
-        mean = np.exp(eta)
-        log_ratio = np.log1p(excess)
-        damped = mean * (log_ratio / excess)
-        rising = log_rising(y, mean / excess)
+        excess = self.scale.excess(t)
+        shape = np.exp(eta) / excess
+        log_zero = -np.log1p(excess) * shape
+        value, first, second, third = log_multiset(y, shape)
 
         def higher() -> tuple[Any, list[Derivatives]]:
-            change, chain = mean / (1 + excess) - damped, 2 * t / excess
-            logp = -chain * (rising[1] + y * (excess / (1 + excess)) + change)
-            return damped - rising[3], [Derivatives(logp, -chain * (rising[2] + change), chain * (rising[3] + change))]
+            # A larger excess lowers the shape just as a lower eta does, and also acts directly.
+            chain = self.scale.slope(t) / excess
+            direct = -shape * (excess / (1 + excess))
+            logp = y / (1 + excess) + direct - score
+            slope = -third - log_zero
+            return slope, [Derivatives(chain * logp, chain * (direct + weight), -chain * (direct + slope))]
 
-        return Expansion(rising[0] + y * (eta - log_ratio) - damped, rising[1] + y - damped, damped - rising[2], higher)
+        score = first + log_zero
+        weight = -second - log_zero
+        return Expansion(value + log_zero - y * np.log1p(1 / excess), score, weight, higher)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        return Poisson.constant(self, y, size, phi)
+        return 0.0, [0.0]
 
-    def start_parameters(self, spread: Array) -> list[Any]:
-        return [np.maximum(2 * spread, 0.5)]
+    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+        # The logarithm of a count has a variance of about phi / mu, unless most counts are 0 or 1.
+        excess = spread**2 * np.maximum(trait_means(y, observed), 4)
+        return [self.scale.position(np.maximum(excess, 0.25))]
+
+
+def _poisson_peak(y: Array) -> Array:
+    """The Poisson log-probability of y at a mean of y."""
+    count = np.maximum(y, 1)
+    return (y > 0) * (-log_gamma_rest_with_slope(count)[0] - np.log(count))
+
+
+def _peak(y: Array, shape: Array) -> tuple[Array, Array]:
+    """The negative binomial log-probability of y at a mean of y, and its slope in the logarithm of the shape."""
+    top, top_slope = log_gamma_rest_with_slope(y + shape)
+    bottom, bottom_slope = log_gamma_rest_with_slope(shape)
+    return _poisson_peak(y) + top - bottom, top_slope * shape / (y + shape) - bottom_slope

@@ -1,7 +1,7 @@
 """Zeros and positive amounts, driven by one predictor."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -20,8 +20,9 @@ _PRESENCE = Binomial("logit")
 class DeltaGamma(Modified):
     """Present with probability expit(eta), and then a positive amount whose log link has the same eta."""
 
+    base: Family = field(default=Gamma("log"), compare=False)
+
     name = "delta_gamma"
-    base: ClassVar[Family] = Gamma("log")
     support = "numbers from 0"
     has_zeros = True
 
@@ -63,8 +64,9 @@ class DeltaGamma(Modified):
 class DeltaLognormal(DeltaGamma):
     """The delta family with lognormal amounts."""
 
+    base: Family = field(default=Lognormal("log", 1e-8), compare=False)
+
     name = "delta_lognormal"
-    base = Lognormal("log", 1e-8)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return _PRESENCE.link.variance + phi[0] ** 2  # nothing else accounts for this sigma

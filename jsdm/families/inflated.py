@@ -1,13 +1,13 @@
 """Counts with added zeros."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.families.algebra import compose
-from jsdm.families.base import Derivatives, Expansion, Parameter, Phi
+from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
 from jsdm.families.counts import NegativeBinomial2, Poisson
 from jsdm.families.modified import Modified
 
@@ -20,8 +20,9 @@ def _inflation(t: Array) -> Array:
 class ZeroInflatedPoisson(Modified):
     """Zero with probability ``sin(t)^2``, and otherwise a count with mean exp(eta). The last parameter is t."""
 
+    base: Family = field(default=Poisson("log"), compare=False)
+
     name = "zi_poisson"
-    base = Poisson("log")
     support = Poisson.support
     has_zeros = True
     bimodal = True
@@ -82,5 +83,6 @@ class ZeroInflatedPoisson(Modified):
 class ZeroInflatedNegativeBinomial2(ZeroInflatedPoisson):
     """The negative binomial with added zeros."""
 
+    base: Family = field(default=NegativeBinomial2("log"), compare=False)
+
     name = "zi_nbinom2"
-    base = NegativeBinomial2("log")

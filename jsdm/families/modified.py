@@ -1,7 +1,7 @@
 """What families that alter another's zeros have in common."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 from jsdm.arrays import Array
 from jsdm.families.base import Family, Parameter, Phi
@@ -11,12 +11,16 @@ from jsdm.families.base import Family, Parameter, Phi
 class Modified(Family):
     """A family that follows `base` except in what it says of zeros."""
 
-    base: ClassVar[Family]
+    base: Family
+
     links = ("log",)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.base.parameters
+
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+        return [replace(self, base=form) for form in self.base.adapt(y, size, observed, shared)]
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         return self.base.constant(y, size, phi)

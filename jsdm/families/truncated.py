@@ -1,13 +1,13 @@
 """Counts without zeros."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.families.algebra import add, compose
-from jsdm.families.base import Derivatives, Expansion, Phi, inverse_square
+from jsdm.families.base import Derivatives, Expansion, Family, Phi
 from jsdm.families.counts import NegativeBinomial2, Poisson, draw_poisson
 from jsdm.families.modified import Modified
 
@@ -18,8 +18,9 @@ _LOWEST = -100.0  # a truncated count is 1 for certain long before eta falls thi
 class TruncatedPoisson(Modified):
     """A count, given that it is not zero; exp(eta) is the mean before truncation."""
 
+    base: Family = field(default=Poisson("log"), compare=False)
+
     name = "truncated_poisson"
-    base = Poisson("log")
     support = "whole numbers from 1"
 
     def valid(self, y: Array, size: Any) -> Array:
@@ -72,11 +73,12 @@ class TruncatedPoisson(Modified):
 class TruncatedNegativeBinomial2(TruncatedPoisson):
     """The negative binomial without its zeros."""
 
+    base: Family = field(default=NegativeBinomial2("log"), compare=False)
+
     name = "truncated_nbinom2"
-    base = NegativeBinomial2("log")
 
     def _still_expected(self, rng: np.random.Generator, mean: Array, hazard: Array, phi: Phi) -> Array:
         # The process's rate is gamma distributed, and is updated by the wait for the first event.
-        shape = inverse_square(phi[0])
+        shape = self.parameters[0].value(phi[0])
         waited = shape * np.expm1(hazard / shape)
         return rng.gamma(shape + 1, 1 / (shape + waited)) * (mean - waited)

@@ -1,6 +1,6 @@
 """One example of each family and link: its parameters on the optimiser's scale, and its twin in SciPy if any."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import expit, ndtr
 
 from jsdm.families import OrderedBeta, Ordinal, get_family
+from jsdm.families.scales import Scale
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ CASES = {
     ),
     "poisson": counts("poisson", (), lambda eta: stats.poisson(np.exp(eta))),
     "nbinom2": counts("nbinom2", (0.5,), lambda eta: nbinom(np.exp(eta), 4)),
-    "nbinom1": counts("nbinom1", (2.0,), lambda eta: nbinom(np.exp(eta), np.exp(eta) / 4)),
+    "nbinom1": counts("nbinom1", (np.arcsinh(2.0),), lambda eta: nbinom(np.exp(eta), np.exp(eta) / 4)),
     "truncated_poisson": counts("truncated_poisson", first=1),
     "truncated_nbinom2": counts("truncated_nbinom2", (1.2,), first=1),
     "zi_poisson": counts("zi_poisson", (0.5,)),
@@ -86,4 +87,21 @@ CASES = {
     ),
     "ordinal probit": Case(Ordinal("probit", CLASSES), (0.8, 1.0), atoms=CLASSES),
     "ordinal logit": Case(Ordinal("logit", CLASSES), (1.1, -0.9), atoms=CLASSES),
+}
+
+
+def reshaped(name, excess=None, **changes):
+    """A case in the form that its family takes for extreme data, whose distribution is the same."""
+    case = CASES[name]
+    family = replace(case.family, **changes)
+    return replace(case, family=family, phi=case.phi if excess is None else (family.scale.position(excess),))
+
+
+STRETCHED = Scale().stretched(1e-3)
+CASES |= {
+    "huge poisson": reshaped("poisson", huge=True),
+    "huge nbinom2": reshaped("nbinom2", huge=True),
+    "huge probit": reshaped("probit", huge=True),
+    "huge betabinomial": reshaped("betabinomial", 1 / 4, huge=True, scale=STRETCHED),
+    "tiny beta": reshaped("beta", 1 / 9, scale=STRETCHED),
 }

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from jsdm.families import FAMILIES, Ordinal, get_family
-from jsdm.families.special import log_gamma, log_rising, log_rising_with_slope
+from jsdm.families.special import log_gamma_rest, log_gamma_rest_with_slope, log_multiset, log_multiset_with_slope
 from tests.families.cases import CASES
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -162,21 +162,26 @@ def test_a_far_ordinal_class_keeps_its_digits():
     assert found == pytest.approx(stats.norm.logsf([50, 50, 51]))
 
 
-def test_log_gamma_is_scipys():
-    x = np.geomspace(1e-12, 1e9, 200)
+def test_the_rest_of_log_gamma_is_scipys_and_tends_to_stirlings():
+    x = np.geomspace(1e-12, 1e4, 200)
     first, second, third = (x ** (k + 1) * special.polygamma(k, x) for k in range(3))
-    expected = [special.gammaln(x), first, first + second, first + 3 * second + third]
-    assert log_gamma(x) == pytest.approx(np.array(expected), rel=1e-9, abs=1e-8)
+    whole = np.array([special.gammaln(x), first, first + second, first + 3 * second + third])
+    expected = whole - x * (np.log(x) + np.arange(-1, 3)[:, None])
+    assert log_gamma_rest(x) == pytest.approx(expected, rel=1e-9, abs=1e-8)
+    assert np.array(log_gamma_rest_with_slope(x)) == pytest.approx(expected[:2], rel=1e-9, abs=1e-9)
+    limit = [0.5 * np.log(2 * np.pi / 1e14), -0.5, 0, 0]
+    assert log_gamma_rest(np.array(1e14)) == pytest.approx(limit, abs=1e-12)
+    assert log_gamma_rest_with_slope(np.array(1e14)) == pytest.approx(limit[:2], abs=1e-12)
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 7, 8, 9, 300])
-def test_log_rising_is_its_sum(count):
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 8, 9, 300, 5000])
+def test_log_multiset_is_its_sum(count):
     r, j = np.geomspace(1e-8, 1e10, 50), np.arange(count)[:, None]
     share = j / (r + j)
     spread = share * r / (r + j)
-    expected = np.sum([np.log1p(j / r), -share, spread, spread * (2 * share - 1)], axis=1)
-    assert log_rising(np.full(50, float(count)), r) == pytest.approx(expected, rel=1e-8, abs=1e-8)
-    assert np.array(log_rising_with_slope(count, r)) == pytest.approx(expected[:2], rel=1e-10, abs=1e-10)
+    expected = np.sum([np.log((r + j) / (1 + j)), r / (r + j), spread, spread * (2 * share - 1)], axis=1)
+    assert log_multiset(np.full(50, float(count)), r) == pytest.approx(expected, rel=1e-10, abs=1e-8)
+    assert np.array(log_multiset_with_slope(count, r)) == pytest.approx(expected[:2], rel=1e-10, abs=1e-10)
 
 
 def test_link_residuals_follow_their_formulas():
