@@ -5,17 +5,17 @@ numba's cache does not notice edits to callees elsewhere.
 """
 
 import sys
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from jsdm.arrays import Array
-from jsdm.linalg.compiling import announce_compiling
+from jsdm.linalg.compiling import announce_compiling, compiled
 
 _BLAS_FROM = 1500  # multiplications at which a BLAS call pays for itself
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+_compiled = partial(compiled, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
 @cache
