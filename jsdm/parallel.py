@@ -4,9 +4,10 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,11 +21,31 @@ Result = TypeVar("Result")
 _SHOWN_WARNINGS = 3
 _WIDE, _THREADED_CELLS, _MOST_THREADS = 800, 20_000, 4
 _cores = ContextVar("cores", default=0)
+_blas_lock = Lock()
 
 
 @cache
 def _controller() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _blas_threads(count: int) -> Iterator[int]:
+    """Hold BLAS to a number of threads, and give the number that it had.
+
+    The setting may belong to the whole process. A thread that finds it already made must leave it alone, or it would
+    put back another thread's limit after that thread had lifted it.
+    """
+    with ExitStack() as limit:
+        with _blas_lock:
+            found = [blas.num_threads or 1 for blas in _controller().lib_controllers]
+            if any(threads != count for threads in found):
+                limit.enter_context(_controller().limit(limits=count))
+        try:
+            yield min(found, default=1)
+        finally:
+            with _blas_lock:
+                limit.close()
 
 
 @contextmanager
@@ -34,9 +55,8 @@ def engine_context(cores: int | None = None) -> Iterator[None]:
     Large work may still use as many `cores` as BLAS was allowed, through `in_threads` and `wide_blas`. Also silence
     floating-point warnings: trial steps may overflow, and the engine tests for that itself.
     """
-    cores = cores or _cores.get() or min((blas.num_threads or 1 for blas in _controller().lib_controllers), default=1)
-    with _controller().limit(limits=1), np.errstate(all="ignore"):
-        token = _cores.set(cores)
+    with _blas_threads(1) as allowed, np.errstate(all="ignore"):
+        token = _cores.set(cores or _cores.get() or allowed)
         try:
             yield
         finally:
@@ -45,7 +65,7 @@ def engine_context(cores: int | None = None) -> Iterator[None]:
 
 def wide_blas(size: int) -> AbstractContextManager[Any]:
     """Give BLAS its threads back for work on dense matrices of this size, if they are large."""
-    return _controller().limit(limits=_cores.get() or 1) if size >= _WIDE else nullcontext()
+    return _blas_threads(_cores.get()) if size >= _WIDE and _cores.get() > 1 else nullcontext()
 
 
 def in_threads(function: Callable[[Any], Result], jobs: Sequence[Any], cells: int) -> list[Result]:
@@ -64,15 +84,22 @@ def run_many(
 
     The jobs' warnings come back as one, which counts them. `what` names the jobs there and in the progress bar.
     """
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise JsdmError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for every core.")
-    # Workers that are threads share the warnings' filters, and may put them back out of order.
-    with warnings.catch_warnings():
-        running = Parallel(n_jobs, return_as="generator", max_nbytes=None)(delayed(_run)(function, job) for job in jobs)
-        done = list(tqdm(running, what, len(jobs), leave=False, disable=not progress, delay=3))
+    counted = partial(tqdm, desc=what, total=len(jobs), leave=False, disable=not progress, delay=3)
+    # Workers that are threads share BLAS and the warnings' filters, and may put the filters back out of order.
+    with _blas_threads(1), warnings.catch_warnings():
+        if get_active_backend()[0].supports_return_generator:
+            calls = (delayed(_run)(function, job) for job in jobs)
+            done = list(counted(Parallel(n_jobs, return_as="generator", max_nbytes=None)(calls)))
+        else:
+            # The multiprocessing backend cannot pickle closures, and gives its results all at once.
+            calls = (delayed(wrap_non_picklable_objects(partial(_run, function, job)))() for job in jobs)
+            done = Parallel(n_jobs, max_nbytes=None)(counted(calls))
     if counts := Counter(message for _, messages in done for message in messages):
         lines = [f"{sum(bool(messages) for _, messages in done)} of {len(jobs)} {what} gave warnings."]
         lines += [f"  In {count}: {message}" for message, count in counts.most_common(_SHOWN_WARNINGS)]

@@ -1,6 +1,8 @@
 """Many-fit work gives the same numbers in one process, in several, and on a Dask cluster."""
 
 import os
+import subprocess
+import sys
 
 import joblib
 import numpy as np
@@ -13,7 +15,7 @@ from tests.models import random_tree, wide_data
 
 
 def many_fits(n_jobs):
-    """Folds, ranks, trees and a bootstrap."""
+    """Folds, ranks, trees, a bootstrap and profiles."""
     data, control = wide_data("poisson", species=12), jsdm.Control(n_init=1, n_jobs=n_jobs)
     trees = [random_tree(sorted(set(data.species)), np.random.default_rng(seed)) for seed in range(3)]
     formula, options = (
@@ -25,6 +27,7 @@ def many_fits(n_jobs):
         ranks.table,
         jsdm.cross_validate(ranks.fits[1], 3).predictions,
         ranks.fits[1].conf_int(method="bootstrap", nsim=6, seed=1),
+        jsdm.fit("a ~ x + (1|species)", data, control=control).conf_int(method="profile"),
         jsdm.pool(jsdm.fit_trees("a ~ x + phylo_indep(1|species)", data, trees, control=control)).table,
     ]
     return np.concatenate([table.to_numpy(float).ravel() for table in tables])
@@ -35,8 +38,39 @@ def alone():
     return many_fits(1)
 
 
-def test_two_workers_give_the_same_numbers(alone):
-    np.testing.assert_array_equal(many_fits(2), alone)
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
+def test_two_workers_give_the_same_numbers(alone, backend):
+    with joblib.parallel_config(backend=backend):
+        np.testing.assert_array_equal(many_fits(2), alone)
+
+
+OVERLAPPING_FITS = """
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from threadpoolctl import threadpool_info
+from jsdm.parallel import engine_context
+
+def later_fit():
+    with engine_context():
+        begun.set()
+        outlived.wait()
+
+before = threadpool_info()
+begun = Event()
+outlived = Event()
+with ThreadPoolExecutor(1) as pool:
+    with engine_context():
+        pool.submit(later_fit)
+        begun.wait()
+    outlived.set()
+assert threadpool_info() == before
+"""
+
+
+def test_fits_that_overlap_in_two_threads_give_blas_its_threads_back():
+    # In a process of its own, since a limit set from this thread would stop others from changing it.
+    two_threads = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", OVERLAPPING_FITS], env=two_threads, check=True)
 
 
 def test_a_dask_cluster_gives_the_same_numbers(alone):
