@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jsdm.engine.control import Control
-from jsdm.errors import warn
-from jsdm.factor.arguments import check_choice, fraction, whole_number
+from jsdm.errors import JsdmError, listing, warn
+from jsdm.factor.arguments import check_choice, fraction, refuse_unused, whole_number
 from jsdm.factor.discrepancy import Correlations, Likelihood, Residuals
 from jsdm.factor.extraction import LEAST_UNIQUENESS, Extraction, extract, most_factors
 from jsdm.factor.incomplete import full_likelihood
@@ -15,6 +15,8 @@ from jsdm.factor.moments import Sample, as_sample
 from jsdm.factor.solution import METHODS, FactorSolution
 from jsdm.factor.spectrum import leading
 from jsdm.linalg.rotation import SIMPLE_ROTATIONS, principal_rotation, simple_rotation
+
+_FACTANAL_FLOOR = 0.005  # a uniqueness that R's users take for zero
 
 
 def factor_analysis(
@@ -44,13 +46,14 @@ def factor_analysis(
         None, "varimax", or "promax" or "oblimin", which let the factors correlate.
     cov, n_obs
         A covariance or correlation matrix in place of `X`, and the number of rows behind it, which tests need.
+        Only "ml" needs it to be free of negative eigenvalues.
     missing
         "complete" uses the rows without gaps, and so does None, with a warning if others exist. "pairwise" takes each
         correlation from the rows that have both variables. "full" maximises the likelihood of all observed cells.
     min_uniqueness
-        The floor under the uniquenesses. R's ``factanal`` uses 0.005.
+        The floor under the uniquenesses. R's ``factanal`` uses 0.005. Not for "principal".
     n_init, seed
-        The number of starts, and their seed. None adds starts if the first few disagree.
+        The number of starts, and their seed. None adds starts if the first few disagree. "principal" needs none.
 
     Returns
     -------
@@ -60,10 +63,14 @@ def factor_analysis(
     check_choice("rotation", rotation, [None, *SIMPLE_ROTATIONS])
     min_uniqueness = fraction("min_uniqueness", min_uniqueness, 1e-8)
     n_init, seed = None if n_init is None else whole_number("n_init", n_init), whole_number("seed", seed, 0)
+    if method == "principal":
+        refuse_unused("method='principal'", min_uniqueness=min_uniqueness != LEAST_UNIQUENESS, n_init=bool(n_init))
     sample = as_sample(X, cov, n_obs, missing)
+    if method == "ml":
+        sample = sample.with_likelihood()
     # Scores are computed on demand, by which time the caller may have changed the table.
     sample = replace(sample, table=replace(sample.table, values=sample.table.values.copy(order="K")))
-    correlations = Correlations(sample.correlation())
+    correlations = Correlations(sample.correlation(), indefinite=sample.contradiction is not None)
     count, loglik = whole_number("n_factors", n_factors, 1, *_factor_limit(correlations, method)), None
     if method == "principal":
         values, vectors = leading(correlations.matrix, count)
@@ -97,7 +104,14 @@ def _with_gaps(sample: Sample, count: int, floor: float, control: Control) -> tu
     found = full_likelihood(sample.table, count, control)
     values, vectors = leading(found.shared, count)
     loadings = vectors * np.sqrt(np.maximum(values, 0))
-    uniquenesses = np.maximum(1 - found.shared.diagonal(), floor)
+    uniquenesses = 1 - found.shared.diagonal()
+    # The engine's search has no floor, so raising a uniqueness afterwards would part it from the loadings.
+    if (raised := floor - np.maximum(uniquenesses, 0) > _FACTANAL_FLOOR).any():
+        raise JsdmError(
+            f"missing='full' cannot hold the uniqueness of {listing(sample.table.columns[raised])} at "
+            f"min_uniqueness={floor:g}. Leave min_uniqueness= out, or use missing='pairwise'."
+        )
+    uniquenesses = np.maximum(uniquenesses, floor)
     loadings = loadings @ principal_rotation(loadings / np.sqrt(uniquenesses)[:, None])
     extraction = Extraction(loadings, uniquenesses, np.empty(0), found.converged)
     return replace(sample, mean=found.mean, sd=found.sd), extraction, found.loglik

@@ -13,6 +13,12 @@ def check_choice(name: str, value: object, choices: Collection[str | bool | None
         raise JsdmError(f"{name}={value!r} is not known. {suggestion(value, choices)}")
 
 
+def refuse_unused(setting: str, **given: bool) -> None:
+    """Refuse options that were given although a setting leaves them nothing to do."""
+    if unused := [f"{name}=" for name, was_given in given.items() if was_given]:
+        raise JsdmError(f"{' and '.join(unused)} would have no effect with {setting}. Leave that out.")
+
+
 def whole_number(name: str, value: object, least: int = 1, most: float = np.inf, why: str = "") -> int:
     """A whole number within its limits; `why` explains the upper one."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:

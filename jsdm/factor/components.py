@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.errors import JsdmError
+from jsdm.errors import JsdmError, warn
 from jsdm.factor.arguments import numbered, whole_number
 from jsdm.factor.moments import Sample, as_sample
 from jsdm.factor.regression import ComponentRegression, regress
@@ -176,7 +176,11 @@ def pca(
     -------
     PrincipalComponents
     """
+    if np.ndim(scale) or scale not in (True, False):
+        raise JsdmError(f"scale={scale!r}: use True or False.")
     sample = as_sample(X, cov, n_obs, missing)
+    for caution in sample.cautions:
+        warn(caution)
     table, size = sample.table, len(sample.sd)
     most = min(size, len(table.rows) - 1) if sample.estimated is None else size
     count = most if n_components is None else whole_number("n_components", n_components)

@@ -15,21 +15,35 @@ from jsdm.arrays import Array
 from jsdm.factor.spectrum import SPARE, iterate, leading
 from jsdm.linalg.dense import Cholesky
 
+_NOTHING = 1e-10  # a variance this small is rounding error
+_RIDGE = 0.2  # the least eigenvalue given to a singular matrix, whose inverse serves only for starts
+
 
 class Correlations:
-    """A correlation matrix with its rank, and a root of that rank."""
+    """A correlation matrix with its rank, and a root of that rank.
 
-    def __init__(self, matrix: Array) -> None:
-        self.matrix, self.size = matrix, len(matrix)
-        factor, pivots, self.rank, _ = lapack.dpstrf(matrix, tol=1e-10, lower=True)
+    One that is `indefinite` counts as singular. Its rank is the number of its positive eigenvalues, and it has no root.
+    """
+
+    def __init__(self, matrix: Array, indefinite: bool = False) -> None:
+        self.matrix = matrix
+        self.size = len(matrix)
+        factor, pivots, self.rank, _ = lapack.dpstrf(matrix, tol=_NOTHING, lower=True)
         self.singular = self.rank < self.size
         self.logdet = np.nan if self.singular else 2 * float(np.log(factor.diagonal()).sum())
-        self.root = np.tril(factor[:, : self.rank])[np.argsort(pivots)] if self.singular else None
+        self.root: Array | None = None
+        self._ridge = _RIDGE
+        if indefinite:
+            values = np.linalg.eigvalsh(matrix)
+            self.rank = int((values > _NOTHING).sum())
+            self._ridge -= values[0]
+        elif self.singular:
+            self.root = np.tril(factor[:, : self.rank])[np.argsort(pivots)]
 
     @cached_property
     def inverse(self) -> Array:
         """The inverse, after a ridge if the matrix is singular."""
-        return Cholesky(self.matrix + 0.2 * np.eye(self.size) if self.singular else self.matrix).inverse()
+        return Cholesky(self.matrix + self._ridge * np.eye(self.size) if self.singular else self.matrix).inverse()
 
 
 class Profile(NamedTuple):

@@ -8,12 +8,14 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.factor.arguments import check_choice, whole_number
+from jsdm.factor.arguments import check_choice, refuse_unused, whole_number
 from jsdm.factor.incomplete import check_overlap, full_likelihood
 from jsdm.factor.spectrum import scatter_of
 from jsdm.factor.tables import Numbers, as_table, check_varying, column_sums, complete_rows, gaps, layout_of
 from jsdm.inputs.labels import label_text, match_labels
 from jsdm.linalg.dense import correlation
+
+_ROUNDING = 1e-6  # in a correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,8 @@ class Sample:
         That of an unstructured covariance, under ``missing="full"``.
     scatter
         The centred sums of products, if they were found along with `sd`.
+    contradiction
+        Words that describe a negative eigenvalue, which pairwise, tetrachoric or rounded correlations can have.
     """
 
     table: Numbers
@@ -46,11 +50,38 @@ class Sample:
     loglik: float = np.nan
     used: Array | None = None
     scatter: Array | None = None
+    contradiction: str | None = None
 
     @property
     def n_dropped(self) -> int:
         """The number of rows left out."""
         return 0 if self.used is None else int((~self.used).sum())
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to tell the user of an analysis that takes the correlations as they are."""
+        if self.contradiction is None:
+            return []
+        return [
+            f"The matrix is not positive definite: {self.contradiction}. It was analysed as it is, so there are no "
+            "tests, and the shares of variance of all its components sum to over 1."
+        ]
+
+    def with_likelihood(self) -> "Sample":
+        """The sample with correlations that have a likelihood: pairwise ones are mended, and given ones refused."""
+        if self.contradiction is None:
+            return self
+        if self.missing is None:
+            raise JsdmError(
+                f"No data can have this cov, so it has no likelihood: {self.contradiction}. Check those entries. "
+                "For tetrachoric, pairwise or rounded correlations, use method='minres'."
+            )
+        warn(
+            f"The pairwise correlations contradict each other ({self.contradiction}), so their negative eigenvalues "
+            "were set to zero. missing='full' has no such fault, and method='minres' takes them as they are."
+        )
+        values, vectors = np.linalg.eigh(self.correlation())
+        return replace(self, estimated=correlation(vectors * np.maximum(values, 0) @ vectors.T), contradiction=None)
 
     def correlation(self) -> Array:
         """The correlations between the variables."""
@@ -86,6 +117,7 @@ def as_sample(data: Any, cov: Any, n_obs: int | None, missing: str | None) -> Sa
     if (data is None) == (cov is None):
         raise JsdmError("Give either a table X, or a covariance matrix as cov= with n_obs=.")
     if cov is not None:
+        refuse_unused("cov=, which has no rows", missing=missing is not None)
         return _given(as_table(cov, "cov"), None if n_obs is None else whole_number("n_obs", n_obs, 3))
     if n_obs is not None:
         raise JsdmError("n_obs= goes with cov=. If X is a covariance or correlation matrix, pass it as cov=.")
@@ -133,14 +165,9 @@ def _incomplete(table: Numbers, missing: str) -> Sample:
     if np.isnan(matrix).any():
         pair = listing(table.columns[np.argwhere(np.isnan(matrix))[0]])
         raise JsdmError(f"One of {pair} never varies where both are present. Leave one out, or use missing='full'.")
-    values, vectors = np.linalg.eigh(matrix)
-    if values[0] < -1e-8:
-        warn(
-            f"The pairwise correlations contradict each other (an eigenvalue is {values[0]:.3g}), so their negative "
-            "eigenvalues were set to zero. missing='full' has no such fault."
-        )
-        matrix = correlation(vectors * np.maximum(values, 0) @ vectors.T)
-    return Sample(table, mean, sd, rows, table.rows, missing, matrix)
+    return Sample(
+        table, mean, sd, rows, table.rows, missing, matrix, contradiction=_contradiction(matrix, table.columns)
+    )
 
 
 def _given(table: Numbers, n_obs: int | None) -> Sample:
@@ -157,17 +184,25 @@ def _given(table: Numbers, n_obs: int | None) -> Sample:
             raise JsdmError(f"Column {listing(table.columns[bad])} of cov {fault}.")
     sd = np.sqrt(matrix.diagonal())
     matrix = matrix / sd / sd[:, None]
-    uneven = np.argwhere(np.abs(matrix - matrix.T) > 1e-6)
+    uneven = np.argwhere(np.abs(matrix - matrix.T) > _ROUNDING)
     if len(uneven):
         raise JsdmError(f"cov is not symmetric between {listing(table.columns[uneven[0]])}. Correct those two cells.")
+    impossible = np.argwhere(np.abs(matrix) > 1 + _ROUNDING)
+    if len(impossible):
+        pair = listing(table.columns[impossible[0]])
+        raise JsdmError(f"No data can have this cov: {pair} have a correlation beyond 1 or -1. Correct that entry.")
+    matrix = correlation((matrix + matrix.T) / 2)
+    found = _contradiction(matrix, table.columns)
+    return Sample(layout_of(table), None, sd, n_obs, table.rows[:0], estimated=matrix, contradiction=found)
+
+
+def _contradiction(matrix: Array, columns: pd.Index) -> str | None:
+    """Words that describe the least eigenvalue of some correlations, if it is negative."""
     values, vectors = np.linalg.eigh(matrix)
-    if values[0] < -1e-6:
-        worst = listing(table.columns[np.argsort(-np.abs(vectors[:, 0]))[:3]])
-        raise JsdmError(
-            f"No data can have this cov: an eigenvalue of its correlations is {values[0]:.3g}, mostly from {worst}. "
-            "Check those entries, or pass the table itself as X."
-        )
-    return Sample(layout_of(table), None, sd, n_obs, table.rows[:0], estimated=correlation((matrix + matrix.T) / 2))
+    if values[0] > -_ROUNDING:
+        return None
+    worst = listing(columns[np.argsort(-np.abs(vectors[:, 0]))[:3]])
+    return f"an eigenvalue of the correlations is {values[0]:.3g}, mostly from {worst}"
 
 
 def _is_covariance(table: Numbers) -> bool:

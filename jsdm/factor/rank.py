@@ -9,7 +9,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, warn
-from jsdm.factor.arguments import check_choice, fraction, whole_number
+from jsdm.factor.arguments import check_choice, fraction, refuse_unused, whole_number
 from jsdm.factor.candidates import Candidates, permuted_eigenvalues
 from jsdm.factor.choice import METRICS, RankChoice
 from jsdm.factor.moments import complete_sample
@@ -18,6 +18,10 @@ from jsdm.factor.tables import Numbers
 from jsdm.parallel import run_many
 
 _RANKS = range(1, 7)
+_FOLDS = 5
+_METRIC = "neg_loglik"
+_PERMUTATIONS = 100
+_ALPHA = 0.05
 Choice = tuple[int, pd.DataFrame, dict[str, Any]]
 
 
@@ -26,13 +30,13 @@ def select_rank(
     ranks: Iterable[int] = _RANKS,
     model: str = "fa",
     criterion: str = "cv",
-    folds: Any = 5,
-    metric: str = "neg_loglik",
-    n_permutations: int = 100,
+    folds: Any = _FOLDS,
+    metric: str = _METRIC,
+    n_permutations: int = _PERMUTATIONS,
     seed: int = 0,
     *,
     by: str | None = None,
-    alpha: float = 0.05,
+    alpha: float = _ALPHA,
     n_jobs: int = 1,
     progress: bool = True,
 ) -> RankChoice:
@@ -51,11 +55,11 @@ def select_rank(
         counts the eigenvalues above those of shuffled columns. "lrt" takes the lowest rank that the likelihood-ratio
         test does not reject. "bic" takes the lowest BIC.
     folds
-        Their number, or a label for each subject.
+        For "cv": their number, or a label for each subject.
     metric
-        "neg_loglik", or "frobenius": the error in predicting each held-out cell from the other variables.
+        For "cv": "neg_loglik", or "frobenius": the error in predicting each held-out cell from the other variables.
     n_permutations, seed
-        The number of shuffles; and the seed of the shuffles, folds and starts.
+        The number of shuffles for "parallel"; and the seed of the shuffles, folds and starts.
     by
         The column of one table that names the subjects. Without it each row is a subject.
     alpha
@@ -71,6 +75,13 @@ def select_rank(
     check_choice("criterion", criterion, ("cv", "parallel", "lrt", "bic"))
     check_choice("metric", metric, METRICS)
     seed, alpha = whole_number("seed", seed, 0), fraction("alpha", alpha)
+    refuse_unused(
+        f"criterion={criterion!r}",
+        folds=criterion != "cv" and not np.array_equal(folds, _FOLDS),
+        metric=criterion != "cv" and metric != _METRIC,
+        n_permutations=criterion != "parallel" and n_permutations != _PERMUTATIONS,
+        alpha=criterion not in ("parallel", "lrt") and alpha != _ALPHA,
+    )
     wanted = sorted({whole_number("ranks", rank, 0) for rank in ranks}) if isinstance(ranks, Iterable) else []
     if len(wanted) < 2:
         raise JsdmError(f"ranks={ranks!r} leaves nothing to choose. Give at least two, as in ranks=range(1, 7).")
@@ -137,7 +148,7 @@ def _parallel(whole: Candidates, ranks: list[int], count: int, alpha: float, see
     threshold, index = np.quantile(shuffled, 1 - alpha, axis=0), pd.RangeIndex(1, len(observed) + 1, name="rank")
     table = pd.DataFrame({"eigenvalue": observed, "threshold": threshold, "above": observed > threshold}, index)
     above = int(table["above"].cumprod().sum())
-    rank = int(np.clip(above, ranks[0], ranks[-1]))
+    rank = min(ranks, key=lambda candidate: abs(candidate - above))
     if rank != above:
         warn(f"Parallel analysis finds {above} components, but the nearest of ranks= is {rank}. Extend them.")
     details = {"permuted_eigenvalues": pd.DataFrame(shuffled, columns=index), "n_above": above}

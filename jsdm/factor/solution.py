@@ -101,7 +101,9 @@ class FactorSolution:
     @cached_property
     def eigenvalues(self) -> pd.Series:
         """Those of the sample's correlations, largest first."""
-        values = np.linalg.eigvalsh(self._observed.matrix)[::-1].clip(min=0)
+        values = np.linalg.eigvalsh(self._observed.matrix)[::-1]
+        if self._sample.contradiction is None:
+            values = values.clip(min=0)  # any below are rounding errors
         return pd.Series(values, numbered("PC", len(values)), name="eigenvalue")
 
     @property
@@ -139,10 +141,10 @@ class FactorSolution:
 
     @property
     def llf(self) -> float:
-        """The log-likelihood of the rows used, in their own units. NaN from pairwise correlations, which have none."""
+        """The log-likelihood of the rows used, in their own units. NaN for pairwise or indefinite correlations."""
         if self._full_loglik is not None:
             return self._full_loglik
-        rows = self.n_obs if self.n_obs and not self._sample.missing else np.nan
+        rows = self.n_obs if self.n_obs and not (self._sample.missing or self._sample.contradiction) else np.nan
         return float(rows * (self._row_loglik - np.log(self._sample.sd * np.sqrt(1 - 1 / rows)).sum()))
 
     @property
@@ -161,7 +163,7 @@ class FactorSolution:
             f"is held at {self._floor:g}. Fewer factors or more rows may cure it.": self.heywood,
             f"Factor {listing(empty.index[empty])} is empty. Use fewer factors.": empty.any(),
         }
-        return [message for message, raised in found.items() if raised]
+        return self._sample.cautions + [message for message, raised in found.items() if raised]
 
     def scores(self, X: Any = None, method: str = "regression") -> pd.DataFrame:
         """Each row's position on the factors, from whichever variables it has.

@@ -54,8 +54,11 @@ def assign_folds(subjects: Subjects, folds: Any, seed: int) -> pd.Series:
         order = present[np.argsort(names[present].to_flat_index().map(str), kind="stable")]
         dealt = pd.Series(np.random.default_rng(seed).permutation(np.arange(len(order)) % count) + 1, order)
         return dealt.sort_index().rename("fold")
-    if isinstance(folds, pd.Series) and not (folds.index.equals(names) or isinstance(names, pd.RangeIndex)):
-        folds = folds.iloc[match_labels(names, folds.index, "the subjects", "the index of folds")]
+    if isinstance(folds, pd.Series) and not folds.index.equals(names):
+        # Numbered rows go by position, unless they are a pandas table's and the folds carry the same numbers.
+        same_numbers = subjects.table.indexed and set(folds.index) == set(names)
+        if same_numbers or not isinstance(names, pd.RangeIndex):
+            folds = folds.iloc[match_labels(names, folds.index, "the subjects", "the index of folds")]
     if np.shape(folds) != (len(names),) or pd.isna(folds).any():
         raise JsdmError(f"folds= must be a whole number, or a label for each of the {len(names)} subjects.")
     given = pd.Series(np.asarray(folds), name="fold").iloc[present]

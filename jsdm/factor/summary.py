@@ -27,7 +27,7 @@ def component_summary(found: "PrincipalComponents", sample: Sample) -> Summary:
     loadings, notes = _largest(found.loadings.iloc[:, :_MOST_AXES], "loadings")
     notes += [f"The first {_MOST_AXES} of {found.n_components} components are shown."] * (len(variances) > _MOST_AXES)
     tables = {"Variance": variances[:_MOST_AXES], "Loadings": _fixed(loadings)}
-    return Summary("Principal component analysis", facts, tables, notes)
+    return Summary("Principal component analysis", facts, tables, notes + sample.cautions)
 
 
 def factor_summary(found: "FactorSolution", method: str, sample: Sample, extraction: Extraction) -> Summary:
@@ -50,7 +50,11 @@ def factor_summary(found: "FactorSolution", method: str, sample: Sample, extract
     tables = {"Loadings": _fixed(loadings), "Variance": _shares(shares * len(sample.sd), shares)}
     if not np.allclose(found.factor_correlation, np.eye(found.n_factors)):
         tables["Factor correlations"] = _fixed(found.factor_correlation)
-    if sample.missing == "pairwise":
+        notes.append(
+            "The loadings are the pattern. Communalities and variances allow for the factors' correlations, so they "
+            "are not sums of squared loadings."
+        )
+    if sample.missing == "pairwise" and sample.contradiction is None:
         notes.append("The tests count every row, though pairs share fewer, so their p-values are too small.")
     return Summary("Factor analysis", facts, tables, notes + found.faults)
 
