@@ -182,7 +182,8 @@ class BetaBinomial(Binomial):
         chain = -self.scale.slope(phi[0]) * total
         sides = log_multiset(np.array([y, size - y]), shares * total)
         # The normaliser is quicker as a constant, but with huge counts it must cancel within each cell.
-        value, slope = log_multiset(size, total)[:2] if self.huge else (0.0, 0.0)
+        # Its leading term stays here, so that both parts are smooth at the binomial limit.
+        value, slope = log_multiset(size, total)[:2] if self.huge else (size * np.log(total), size)
         return _from_shapes(sides, shares, -value, -slope, chain)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
@@ -190,7 +191,7 @@ class BetaBinomial(Binomial):
             return 0.0, [0.0]
         total = self.scale.precision(phi[0])
         value, slope = log_multiset_with_slope(size, total)
-        return -value, [self.scale.slope(phi[0]) * total * slope]
+        return size * np.log(total) - value, [self.scale.slope(phi[0]) * total * (slope - size)]
 
     def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
         return [self.scale.position(_betabinomial_units(y, size, observed) * np.clip(0.4 * spread, 0.2, 0.7) ** 2)]

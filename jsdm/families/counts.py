@@ -12,7 +12,6 @@ from jsdm.families.scales import HUGE_COUNT, Scale, trait_means
 from jsdm.families.special import log_gamma_rest_with_slope, log_multiset, log_multiset_with_slope
 
 _LARGEST_MEAN = 1e15  # NumPy's Poisson sampler refuses means beyond the range of integers
-_LEAST_RATIO = 1e-300  # keeps the log-density finite where the mean underflows
 
 
 def draw_poisson(rng: np.random.Generator, mean: Array) -> Array:
@@ -95,15 +94,14 @@ class NegativeBinomial2(Poisson):
         if self.huge:
             change = excess * (mean - y) / lifted
             growth = np.where(change > -0.5, np.log1p(np.maximum(change, -0.5)), -np.log(lifted * shrink))
-            drop = growth / excess
-            logp = y * (eta - np.log(np.maximum(y, 1)) - growth) - drop
+            logp = y * (eta - np.log(np.maximum(y, 1)) - growth) - growth / excess
         else:
-            drop = np.log1p(ratio) / excess
-            logp = -drop - y * np.log1p(1 / (ratio + _LEAST_RATIO))
+            growth = np.log1p(ratio)
+            logp = y * eta - (y + 1 / excess) * growth
 
         def higher() -> tuple[Any, list[Derivatives]]:
             chain = self.scale.slope(t)
-            in_logp = (score + drop) * (chain / excess)
+            in_logp = (growth / excess + (score if self.huge else -lifted * damped)) * (chain / excess)
             in_t = Derivatives(in_logp, -chain * score * damped, chain * weight * (y / lifted - 2 * damped))
             return weight * (2 * shrink - 1), [in_t]
 
@@ -111,7 +109,13 @@ class NegativeBinomial2(Poisson):
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         shape = self.scale.precision(phi[0])
-        value, slope = _peak(y, shape) if self.huge else log_multiset_with_slope(y, shape)
+        if self.huge:
+            value, slope = _peak(y, shape)
+        else:
+            # The engine differences this apart from `expand`, so each must stay smooth at the Poisson limit.
+            value, slope = log_multiset_with_slope(y, shape)
+            value = value - y * np.log(shape)
+            slope = slope - y
         return value, [-self.scale.slope(phi[0]) * shape * slope]
 
     def start_parameters(self, spread: Array) -> list[Any]:
