@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import cache, partial
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded before the controller looks for it
@@ -22,6 +22,11 @@ _SHOWN_WARNINGS = 3
 _WIDE, _THREADED_CELLS, _MOST_THREADS = 800, 20_000, 4
 _cores = ContextVar("cores", default=0)
 _blas_lock = Lock()
+
+
+class _Outcome(NamedTuple):
+    result: Any
+    messages: list[str]
 
 
 @cache
@@ -98,14 +103,14 @@ def run_many(
             done = list(counted(Parallel(n_jobs, return_as="generator", max_nbytes=None)(calls)))
         else:
             # The multiprocessing backend cannot pickle closures, and gives its results all at once.
-            calls = (delayed(wrap_non_picklable_objects(partial(_run, function, job)))() for job in jobs)
+            calls = (delayed(wrap_non_picklable_objects(partial(_run_wrapped, function, job)))() for job in jobs)
             done = Parallel(n_jobs, max_nbytes=None)(counted(calls))
-    if counts := Counter(message for _, messages in done for message in messages):
-        lines = [f"{sum(bool(messages) for _, messages in done)} of {len(jobs)} {what} gave warnings."]
+    if counts := Counter(message for outcome in done for message in outcome.messages):
+        lines = [f"{sum(bool(outcome.messages) for outcome in done)} of {len(jobs)} {what} gave warnings."]
         lines += [f"  In {count}: {message}" for message, count in counts.most_common(_SHOWN_WARNINGS)]
         lines += [f"  And {len(counts) - _SHOWN_WARNINGS} other warnings."] * (len(counts) > _SHOWN_WARNINGS)
         warn("\n".join(lines))
-    return [result for result, _ in done]
+    return [outcome.result for outcome in done]
 
 
 @contextmanager
@@ -118,6 +123,13 @@ def held_warnings() -> Iterator[list[str]]:
     messages += dict.fromkeys(str(warning.message) for warning in caught)
 
 
-def _run(function: Callable[[Any], Result], job: Any) -> tuple[Result, list[str]]:
+def _run(function: Callable[[Any], Result], job: Any) -> _Outcome:
     with engine_context(cores=1), held_warnings() as messages:
-        return function(job), messages
+        return _Outcome(function(job), messages)
+
+
+def _run_wrapped(function: Callable[[Any], Result], job: Any) -> Any:
+    """`_run`, with an outcome that plain pickle can carry even if it holds a user's lambda."""
+    from joblib import wrap_non_picklable_objects
+
+    return wrap_non_picklable_objects(_run(function, job))

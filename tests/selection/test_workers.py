@@ -44,6 +44,13 @@ def test_two_workers_give_the_same_numbers(alone, backend):
         np.testing.assert_array_equal(many_fits(2), alone)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_multiprocessing_backend_carries_closures_both_ways(n_jobs):
+    with joblib.parallel_config(backend="multiprocessing"):
+        adders = run_many(lambda first: lambda second: first + second, [1, 2], n_jobs)
+    assert [add(10) for add in adders] == [11, 12]
+
+
 OVERLAPPING_FITS = """
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
