@@ -3,7 +3,11 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 from inspect import currentframe
+
+held_messages: ContextVar[list[str] | None] = ContextVar("held_messages", default=None)
+"""Where `warn` puts its messages while they are held back. Unlike the warnings' filters, each thread has its own."""
 
 
 class JsdmError(ValueError):
@@ -16,6 +20,9 @@ class JsdmWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `JsdmWarning` that points at the caller's own line."""
+    if (held := held_messages.get()) is not None:
+        held.append(message)
+        return
     frame, depth = currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "jsdm":
         frame, depth = frame.f_back, depth + 1

@@ -1,6 +1,5 @@
 """How work is spread over cores."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded before the controller looks for it
 from threadpoolctl import ThreadpoolController
 
-from jsdm.errors import JsdmError, JsdmWarning, warn
+from jsdm.errors import JsdmError, held_messages, warn
 
 Result = TypeVar("Result")
 
@@ -96,8 +95,7 @@ def run_many(
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise JsdmError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for every core.")
     counted = partial(tqdm, desc=what, total=len(jobs), leave=False, disable=not progress, delay=3)
-    # Workers that are threads share BLAS and the warnings' filters, and may put the filters back out of order.
-    with _blas_threads(1), warnings.catch_warnings():
+    with _blas_threads(1):  # for workers that are threads
         if get_active_backend()[0].supports_return_generator:
             calls = (delayed(_run)(function, job) for job in jobs)
             done = list(counted(Parallel(n_jobs, return_as="generator", max_nbytes=None)(calls)))
@@ -115,12 +113,14 @@ def run_many(
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
-    """Hold warnings back. On leaving, the list has each distinct message once."""
+    """Hold jsdm's warnings back. On leaving, the list has each distinct message once."""
     messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", JsdmWarning)
+    token = held_messages.set(messages)
+    try:
         yield messages
-    messages += dict.fromkeys(str(warning.message) for warning in caught)
+    finally:
+        held_messages.reset(token)
+    messages[:] = dict.fromkeys(messages)
 
 
 def _run(function: Callable[[Any], Result], job: Any) -> _Outcome:

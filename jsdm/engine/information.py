@@ -11,6 +11,7 @@ from jsdm.linalg.dense import Cholesky, ridged
 from jsdm.parallel import engine_context, wide_blas
 
 _FLAT = 1e-5
+_SHARPEST = 300.0  # so that a direction with a standard error under one typical unit is never flat
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,9 @@ def covariance(objective: Objective, point: Point) -> Covariance:
         information = np.nan_to_num(objective.information(point), copy=False)
     with engine_context(), wide_blas(layout.size):
         scale = np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-6 / layout.typical**2))
+        if not objective.problem.gaussian:
+            # Huge counts fix the loadings' ratios so well that their length would seem flat beside them.
+            scale = np.minimum(scale, _SHARPEST / layout.typical)
         information /= scale
         information /= scale[:, None]
         # Giving the rotations any curvature changes nothing for quantities that they leave alone.

@@ -74,7 +74,8 @@ class Laplace(Objective):
         table, traits = self.table, self.problem.traits
         height = table.slots.stop
         linear: Any = 0.0
-        rest = np.zeros((table.shape[0] - height, traits))
+        others = table.shape[0] - height
+        rest = np.zeros((others, others, traits))
         for solution in self._solutions(point, 1e-2):
             factored, features = solution.mode.factored, _features(solution.mode)
             weight = factored.weight
@@ -88,14 +89,19 @@ class Laplace(Objective):
                 cells = np.array(solution.in_parameters)
                 phi = factored.effects.coefficients[table.phi]
                 cells[len(cells) - len(phi) :] += factored.structure.cells.constant_slopes(phi)
-                rest += np.einsum("pti,pti->pt", cells, cells)
-        size, others = table.shape[0] * traits, np.arange(height * traits, table.shape[0] * traits)
+                rest += np.einsum("pti,qti->pqt", cells, cells)
+        size = table.shape[0] * traits
+        # A trait's parameters can trade off, as the Tweedie phi and power do for amounts far from 1.
+        a, b, trait = np.indices(rest.shape).reshape(3, -1)
+        rows = (height + a) * traits + trait
+        columns = (height + b) * traits + trait
         if self.dense:
             matrix = np.zeros((size, size))
-            matrix[: height * traits, : height * traits], matrix[others, others] = linear, rest.ravel()
+            matrix[: height * traits, : height * traits] = linear
+            matrix[rows, columns] = rest.ravel()
             return self.project(point.x, matrix)
         a, b, trait = np.indices(linear.shape).reshape(3, -1)
-        at = np.append(a * traits + trait, others), np.append(b * traits + trait, others)
+        at = np.append(a * traits + trait, rows), np.append(b * traits + trait, columns)
         jacobian = table.jacobian(point.x)
         return jacobian @ sp.csr_array((np.append(linear, rest), at), shape=(size, size)) @ jacobian.T
 

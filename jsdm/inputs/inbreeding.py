@@ -18,12 +18,10 @@ def additive_variances(parents: Array, generation: Array) -> tuple[Array, Array]
 
 @cache
 def _compiled() -> Any:
-    from numba import njit
-
-    from jsdm.linalg.compiling import announce_compiling
+    from jsdm.linalg.compiling import announce_compiling, compiled
 
     announce_compiling(__name__, "its inbreeding routine")
-    return njit(cache=True)(_meuwissen_luo)
+    return compiled(_meuwissen_luo)
 
 
 def _meuwissen_luo(parents: Array, generation: Array, order: Array) -> tuple[Array, Array]:

@@ -96,3 +96,22 @@ def test_the_betabinomial_cdf_is_the_sum_of_its_probabilities(size, phi, mean):
 def test_the_betabinomial_of_very_many_trials_is_the_beta():
     share = np.linspace(0.01, 0.99, 9)
     assert betabinomial_cdf(share * 1e12, 1e12, 2.0, 5.0) == pytest.approx(stats.beta.cdf(share, 2, 5), abs=1e-9)
+
+
+def test_the_length_of_an_axis_has_its_standard_error_when_counts_fix_its_scores_exactly():
+    scores = special.ndtri((np.arange(ROWS) + 0.5) / ROWS)
+    data = pd.DataFrame(np.round(1e8 * np.exp(np.outer(scores, [0.3, 0.5, 0.8]))), columns=list("abc"))
+    found = jsdm.fit("traits(a, b, c) ~ latent(1 | .row, unique=False)", data, family="poisson", penalty=None)
+    assert (found.bse / found.params.abs()).iloc[3:].tolist() == pytest.approx([(2 * ROWS) ** -0.5] * 3, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_the_units_of_tweedie_amounts_change_only_the_jacobian(unit, seed):
+    rng = np.random.default_rng(seed)
+    eta = np.linspace(-1, 1, 4) + np.outer(rng.normal(size=60), [0.3, 0.5, -0.8, 0.2]) + rng.normal(0, 0.5, (60, 4))
+    data = pd.DataFrame(rng.gamma(rng.poisson(30 * np.exp(eta / 2)), np.exp(eta / 2) / 30), columns=list("abcd"))
+    x = rng.normal(size=len(data))
+    formula = "traits(a:d) ~ x + latent(1 | .row, d=1)"
+    plain, scaled = (jsdm.fit(formula, (data * u).assign(x=x), family="tweedie") for u in (1, unit))
+    assert scaled.llf + data.size * np.log(unit) == pytest.approx(plain.llf, abs=1e-3)

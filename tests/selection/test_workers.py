@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from threading import Barrier
 
 import joblib
 import numpy as np
@@ -78,6 +79,18 @@ def test_fits_that_overlap_in_two_threads_give_blas_its_threads_back():
     # In a process of its own, since a limit set from this thread would stop others from changing it.
     two_threads = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", OVERLAPPING_FITS], env=two_threads, check=True)
+
+
+def test_workers_that_are_threads_keep_their_own_warnings():
+    together = Barrier(2)
+
+    def job(message):
+        together.wait()
+        jsdm.errors.warn(message)
+        together.wait()
+
+    with joblib.parallel_config(backend="threading"), pytest.warns(jsdm.JsdmWarning, match="2 of 2 fits gave"):
+        run_many(job, ["one", "two"], 2)
 
 
 def test_a_dask_cluster_gives_the_same_numbers(alone):
