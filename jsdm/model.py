@@ -8,16 +8,16 @@ from typing import Any
 
 from jsdm.design.assembly import Assembly, assemble
 from jsdm.design.identification import refuse_unidentified
-from jsdm.design.integration import second_integration, with_integration
+from jsdm.design.integration import with_integration
 from jsdm.design.options import Options
 from jsdm.design.scope import Scope
 from jsdm.engine.control import Control
-from jsdm.engine.estimate import estimate, make_objective
 from jsdm.errors import JsdmError, warn
 from jsdm.formula import TermGraph, parse_formula
 from jsdm.inputs.frames import as_frame, snapshot
 from jsdm.parallel import engine_context
 from jsdm.results.fit import Fit
+from jsdm.results.refit import fit_and_choose
 
 _OPTIONS = [field.name for field in fields(Options)]
 
@@ -67,14 +67,10 @@ class Model:
         """
         with engine_context():
             refuse_unidentified(self.assembly)
-            objective = make_objective(self.assembly.problem)
-            found, point = estimate(objective, self.control)
-            second = second_integration(self.assembly, found, point)
-        if second:
-            return Model(second, self.control).fit()
+        found = fit_and_choose(self.assembly, self.control)
         if not found.converged:
             warn("The fit did not converge. Call check() on it for the reasons and what to do.")
-        return Fit(self.assembly, found, self.control, (objective, point))
+        return found
 
     def __repr__(self) -> str:
         return f"Model({str(self.graph)!r})"
@@ -94,10 +90,10 @@ def fit(formula: str | TermGraph, data: Any, **options: Any) -> Fit:
         - ``family="gaussian"``, ``link``: a name, a statsmodels family, or a dict of those by trait.
         - ``trait="trait"``: the column that names the response in long data.
         - ``unit``, ``unit_obs``, ``cluster``: the groupings that ``level=`` knows by those names.
-        - ``dispersion="auto"``: ``"trait"``, ``"shared"``, or None to remove the Gaussian sigma.
-        - ``missing="raise"``: ``"drop"`` leaves out rows that lack a covariate or a grouping.
+        - ``dispersion="auto"``: the data decide what traits share; ``"trait"``, ``"shared"``, or None for no sigma.
+        - ``missing="raise"``: ``"drop"`` leaves out rows that lack a covariate, a grouping or a place on the tree.
         - ``reml=False``: restricted likelihood, for Gaussian traits.
-        - ``weights``: case weights, as a column's name or one number for each row.
+        - ``weights``: frequencies, Gaussian precisions or binomial trials; a column's name, or a number for each row.
         - ``column_data``: a table of the traits' attributes, for fourth-corner terms.
         - ``penalty="auto"``: None for plain maximum likelihood, a prior sd, or a dict of those by trait.
         - ``integration="auto"``: ``"laplace"``, or ``"aghq"`` for adaptive quadrature.

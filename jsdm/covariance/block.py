@@ -44,6 +44,11 @@ class Block:
     def source_slice(self) -> slice:
         return slice(self.mode.size, self.mode.size + (len(self.source.start) if self.source else 0))
 
+    @property
+    def has_range(self) -> bool:
+        """Whether the source has parameters, such as a range or a rate of decay."""
+        return self.source is not None and len(self.source.start) > 0
+
     @cached_property
     def size(self) -> int:
         """The number of parameters."""
@@ -89,6 +94,10 @@ class Block:
     def unit(self, parameters: Array) -> float:
         """What ``L L'`` is divided by to give the Sigma that users know; see `Source.unit`."""
         return self.source.unit(parameters[self.source_slice]) if self.source else 1.0
+
+    def typical_variance(self, parameters: Array) -> float:
+        """The mean of the diagonal of the K that users know."""
+        return float((self.constant_diagonal or self.diagonal(parameters).mean()) * self.unit(parameters))
 
     def sample(self, parameters: Array, rng: np.random.Generator, count: int) -> Array:
         """Draws of the scores f, whose effects are ``L f``, shaped (count, columns of L, levels)."""

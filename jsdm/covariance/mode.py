@@ -54,6 +54,22 @@ class Mode:
         """Whether there are diagonal columns."""
         return self.index.shape[1] > self.shared
 
+    @cached_property
+    def sets(self) -> Array:
+        """For each coefficient, the number of its block of shared columns, or -1."""
+        sets = np.full(len(self.index), -1)
+        for number, (rows, _) in enumerate(self.blocks):
+            sets[rows] = number
+        return sets
+
+    @cached_property
+    def distinct_blocks(self) -> dict[int, list[int]]:
+        """The blocks that have the same parameters, by the first of them."""
+        alike: dict[bytes, list[int]] = {}
+        for number, block in enumerate(self.blocks):
+            alike.setdefault(self.index[np.ix_(*block)].tobytes(), []).append(number)
+        return {numbers[0]: numbers for numbers in alike.values()}
+
     def factor(self, parameters: Array) -> Array:
         """L."""
         rows, columns, index = self.free
@@ -87,12 +103,17 @@ class Mode:
         return int(np.subtract(*(np.linalg.matrix_rank(m.reshape(len(m), -1)) for m in (moves, held))))
 
 
+def most_axes(count: int) -> int:
+    """Ledermann's bound: beyond this rank, loadings and Psi outnumber the covariances of `count` traits."""
+    return int((2 * count + 1 - np.sqrt(8 * count + 1)) / 2)
+
+
 def make_mode(
     kind: str,
     sets: Array,
     rank: int = 1,
     unique: Array | None = None,
-    common: bool = False,
+    ties: Array | None = None,
     constraint: Array | None = None,
 ) -> Mode:
     """Lay out a factor.
@@ -107,8 +128,9 @@ def make_mode(
         Shared columns for each set, in a latent mode.
     unique
         Which coefficients have a diagonal column, in a latent mode.
-    common
-        Whether each set's diagonal columns share one parameter.
+    ties
+        A number for each coefficient; those with the same number have one variance. That is their diagonal column's
+        or, in a dep mode, sets whose coefficients have the same numbers have one covariance.
     constraint
         The shared columns of a latent mode, NaN where free.
     """
@@ -126,6 +148,12 @@ def make_mode(
         pinned[:, :shared] = np.nan_to_num(constraint)
         free &= np.isnan(constraint)
     index[:, :shared][free] = np.arange(free.sum())
-    numbers = np.unique(sets[own], return_inverse=True)[1] if common else np.arange(len(own))
-    index[own, shared + np.arange(len(own))] = free.sum() + numbers
+    index[own, shared + np.arange(len(own))] = free.sum() + (own if ties is None else ties[own])
+    if ties is not None and kind == "dep":
+        first: dict[bytes, Array] = {}
+        for rows, columns in blocks:
+            at = np.ix_(rows, columns)
+            index[at] = first.setdefault(ties[rows].tobytes(), index[at])
+    used = index >= 0
+    index[used] = np.unique(index[used], return_inverse=True)[1]
     return Mode(kind, index, pinned, blocks, rotates=kind == "latent" and constraint is None)

@@ -34,7 +34,14 @@ def find_origin(term: CovarianceTerm, frame: pd.DataFrame, evaluate: Evaluator) 
 
         if kind == "mesh" and not isinstance(value, Mesh):
             raise term.node.error(f"mesh must come from jsdm.make_mesh, not be a {type(value).__name__}.")
-        return SpaceOrigin(value if kind == "mesh" else make_mesh(frame, value))
+        mesh = value if kind == "mesh" else make_mesh(frame, value)
+        if len(term.grouping) > 1 and {node.text for node in term.grouping} != set(mesh.columns):
+            raise term.grouping[1].error(
+                f"{term.keyword}() has one field over all rows, and cannot give each value of a second column its "
+                "own. Put one column that names the points right of the bar, or coords. For a field for each year, "
+                "write 0 + factor(year) left of the bar of spatial_scalar()."
+            )
+        return SpaceOrigin(mesh)
     if term.source == "temporal":
         if not isinstance(value, str) or value not in frame.columns:
             raise term.node.error(f"time must name a column of the data. {suggestion(value, frame.columns)}")

@@ -6,22 +6,32 @@ import numpy as np
 import pandas as pd
 
 from jsdm.design.arguments import find_origin
-from jsdm.design.collinearity import independent_columns
-from jsdm.design.distributions import by_trait, choose_families, share_parameters
+from jsdm.design.collinearity import Aliasing, find_aliasing, independent_columns
+from jsdm.design.distributions import (
+    adapt_families,
+    by_trait,
+    check_responses,
+    first_ties,
+    group_families,
+    pooling_notes,
+    share_parameters,
+)
 from jsdm.design.encoding import Encoder, Encoding, per_trait
 from jsdm.design.expressions import Evaluator
 from jsdm.design.factors import Factor
 from jsdm.design.options import Options
 from jsdm.design.penalty import prior_sds
-from jsdm.design.residual import scales, without_sigma
+from jsdm.design.residual import residual_scales, without_sigma
 from jsdm.design.sampling import SAMPLING_TERM, build_sampling, find_sampling
 from jsdm.design.scope import Scope
 from jsdm.design.slips import refuse_slips
 from jsdm.design.standardising import joint_slopes
 from jsdm.design.terms import TermLabels, build_term, simplify
 from jsdm.design.tiers import Tiers, constraints, find_tiers
+from jsdm.design.ties import RESIDUAL_ROW, Ties, residual_term
 from jsdm.design.training import Training, read_training
-from jsdm.engine.problem import CELL_FIELDS, Problem, variance_floor
+from jsdm.design.weighting import Weighting, read_weights, with_typical_weight
+from jsdm.engine.problem import CELL_FIELDS, Families, Problem, Term, variance_floor
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula.graph import Predictor, TermGraph
 from jsdm.formula.syntax import Node
@@ -38,8 +48,10 @@ class Assembly:
         The data as given.
     evaluate, factors
         What the formula's expressions learnt from the data, for use on new data.
-    fixed, aliased
-        The fixed effects, and the names of those dropped as collinear.
+    fixed, aliasing
+        The fixed effects, and what was dropped from them as collinear, if anything.
+    families
+        As asked for, before each trait is given the form that suits its responses and the `ties`.
     """
 
     graph: TermGraph
@@ -49,9 +61,12 @@ class Assembly:
     evaluate: Evaluator
     factors: dict[Node, Factor]
     fixed: Encoding
-    aliased: list[str]
+    aliasing: Aliasing | None
     terms: tuple[TermLabels, ...]
     tiers: Tiers
+    families: Families
+    weighting: Weighting
+    ties: Ties
     problem: Problem
 
     @property
@@ -59,43 +74,112 @@ class Assembly:
         """The traits in the fit."""
         return self.training.sheet.grid.traits
 
+    @property
+    def residual_name(self) -> str | None:
+        """What results call the correlated residual, if there is one."""
+        return next((self.terms[number].name for number in self.problem.residual), None)
+
+    @property
+    def takes_residual(self) -> bool:
+        """Whether the model could be given a correlated residual: a weight or quadrature would not reach one."""
+        problem = self.problem
+        unweighted = np.ndim(problem.weights) == 0 and not self.weighting.where(self.traits, "precisions").any()
+        return self.options.dispersion == "auto" and self.training.paired and unweighted and not problem.nodes
+
 
 def assemble(
-    graph: TermGraph, frame: pd.DataFrame, options: Options, scope: Scope, earlier: tuple[TermLabels, ...] = ()
+    graph: TermGraph,
+    frame: pd.DataFrame,
+    options: Options,
+    scope: Scope,
+    earlier: tuple[TermLabels, ...] = (),
+    weighting: Weighting | None = None,
 ) -> Assembly:
-    """Check a formula against data, and build its problem. A refit keeps the origins of its `earlier` terms."""
+    """Check a formula against data, and build its problem, with every tie between traits that it could have.
+
+    A refit keeps the origins of its `earlier` terms, and reads its weights as the `weighting` of that fit did.
+    """
     evaluate = Evaluator(scope)
     has_traits = graph.wide or options.trait in frame.columns
     parsed = tuple(simplify(term, options.trait) if has_traits else term for term in graph.terms)
     known = {(labels.term.node, labels.term.grouping): labels.origin for labels in earlier if labels.term.source}
     origins = [known.get((term.node, term.grouping)) or find_origin(term, frame, evaluate) for term in parsed]
-    positions, read, marked = [list(o.positions) for o in origins], parsed, frame
     if sampling := find_sampling(graph, frame, evaluate):
-        positions, read, marked = [*positions, []], (*parsed, SAMPLING_TERM), sampling.mark(frame)
-    training = read_training(replace(graph, terms=read), marked, options, positions, evaluate)
-    sheet, families = training.sheet, choose_families(training, options, frame.index)
-    refuse_slips(graph, frame, training, families)
-    encoder = Encoder(sheet.grid, evaluate, {})
+        marked = replace(graph, terms=(*parsed, SAMPLING_TERM))
+        training = read_training(marked, sampling.mark(frame), options, [*origins, sampling], evaluate)
+    else:
+        training = read_training(replace(graph, terms=parsed), frame, options, origins, evaluate)
 
-    predictor = per_trait(graph.fixed, sheet.grid) if graph.wide else graph.fixed
+    asked = group_families(training, options)
+    weighting = read_weights(training.sheet, asked, weighting)
+    asked = with_typical_weight(asked, weighting)
+    training = replace(training, sheet=weighting.apply(training.sheet))
+    check_responses(training, asked, frame.index)
+    ties = first_ties(training, asked, options.dispersion)
+    families = adapt_families(training, asked, options.dispersion, ties)
+    refuse_slips(graph, frame, training, asked)
+
+    sheet = training.sheet
+    encoder = Encoder(sheet.grid, evaluate, {})
     built = [build_term(t, origin, encoder, families, sheet.observed, None) for t, origin in zip(parsed, origins)]
     built += [build_sampling(sampling, encoder)] if sampling else []
     tiers = find_tiers(built, sheet, options)
-    for i, constraint in constraints(options.lambda_constraint, tiers).items():
+    for i, constraint in constraints(options.lambda_constraint, tiers, built).items():
         built[i] = build_term(parsed[i], origins[i], encoder, families, sheet.observed, constraint)
-    terms = tuple(term for term, _ in built)
     labels = tuple(replace(described, name=name) for (_, described), name in zip(built, tiers.names))
+
+    predictor = per_trait(graph.fixed, sheet.grid) if graph.wide else graph.fixed
     _refuse_absorbed(predictor, [d for term, d in built if term.on_traits], encoder, graph.wide)
+    written = encoder.learn(predictor)
+    kept = independent_columns(encoder.design(written), sheet.observed)
+    fixed = written if kept.all() else written.keep(kept)
+    problem = _problem(training, options, families, ties, fixed, tuple(term for term, _ in built), encoder)
 
-    fixed = encoder.learn(predictor)
-    kept = independent_columns(encoder.design(fixed), sheet.observed)
-    if aliased := [name for name, keep in zip(fixed.names, kept) if not keep]:
+    aliasing = None
+    if not kept.all():
+        aliasing = find_aliasing(problem, encoder, written, kept)
         warn(
-            f"Dropped {len(aliased)} fixed effects that the others already span in these data: {listing(aliased, 10)}."
+            f"Dropped {len(aliasing.names)} fixed effects that the others already span in these data: "
+            f"{listing(aliasing.names, 10)}."
         )
-        fixed = fixed.keep(kept)
+        placement = replace(sheet.placement, unknown=aliasing.unknown(encoder))
+        training = replace(training, sheet=replace(sheet, placement=placement))
+    for note in pooling_notes(problem, sheet.grid.traits, options.dispersion):
+        warn(note)
+    read = training, evaluate, encoder.factors
+    return Assembly(graph, options, frame, *read, fixed, aliasing, labels, tiers, asked, weighting, ties, problem)
 
-    design = encoder.design(fixed)
+
+def with_ties(assembly: Assembly, ties: Ties) -> Assembly:
+    """The same model with other ties between its traits, as far as they apply to it."""
+    options, training, written = assembly.options, assembly.training, len(assembly.tiers.names)
+    ties = replace(ties, by_trait=ties.by_trait | first_ties(training, assembly.families, options.dispersion).by_trait)
+    families = adapt_families(training, assembly.families, options.dispersion, ties)
+    problem = replace(assembly.problem, families=families, terms=assembly.problem.terms[:written])
+    bare = without_sigma(problem, options, list(map(label_text, assembly.traits)))
+    noisy = problem.traits_where(lambda family: family.normal) & ~bare
+    labels = assembly.terms[:written]
+    if ties.residual_axes and noisy.sum() > 1 and assembly.takes_residual:
+        name = "residual" if "residual" not in assembly.tiers.aliases else RESIDUAL_ROW
+        term, described = residual_term(training.sheet.grid, np.flatnonzero(noisy), ties.residual_axes, name)
+        problem, labels, bare = replace(problem, terms=(*problem.terms, term)), (*labels, described), bare | noisy
+    else:
+        ties = replace(ties, residual_axes=0)
+    problem = replace(problem, dispersion=share_parameters(problem, options.dispersion, ties, bare))
+    return replace(assembly, terms=labels, ties=ties, problem=problem)
+
+
+def _problem(
+    training: Training,
+    options: Options,
+    families: Families,
+    ties: Ties,
+    fixed: Encoding,
+    terms: tuple[Term, ...],
+    encoder: Encoder,
+) -> Problem:
+    """Put the arrays together, and work out from them each trait's scale, dispersion and prior."""
+    sheet, design = training.sheet, encoder.design(fixed)
     count, texts = len(sheet.y), [label_text(trait) for trait in sheet.grid.traits]
     problem = Problem(
         families=families,
@@ -109,15 +193,13 @@ def assemble(
         reml=options.reml,
         **{name: getattr(sheet, name) for name in CELL_FIELDS},
     )
-    scale, spread = scales(problem, texts)
+    scale = residual_scales(problem, texts)
     problem = replace(problem, scale=scale, floor=variance_floor(scale, problem.rows))
-    dispersion = share_parameters(problem, texts, options.dispersion, spread, without_sigma(problem, options, texts))
-    problem = replace(
+    return replace(
         problem,
-        dispersion=dispersion,
+        dispersion=share_parameters(problem, options.dispersion, ties, without_sigma(problem, options, texts)),
         prior_sd=prior_sds(problem, by_trait(options.penalty, "penalty", training, None)),
     )
-    return Assembly(graph, options, frame, training, evaluate, encoder.factors, fixed, aliased, labels, tiers, problem)
 
 
 def _refuse_absorbed(fixed: Predictor, on_traits: list[TermLabels], encoder: Encoder, wide: bool) -> None:

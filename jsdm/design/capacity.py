@@ -16,8 +16,9 @@ def refuse_oversized(term: Term, written: CovarianceTerm, origin: Origin) -> Non
     if source is None or not origin.lighter or block.rho == 0:
         return
     columns = block.mode.index.shape[1]
-    # Without shared columns, each trait's effects are a system of their own.
-    pairs = columns**2 if block.mode.shared else columns
+    pairs = columns**2
+    if written.mode == "indep":  # each trait's effects are a system of their own
+        pairs = sum(len(own) ** 2 for _, own in block.mode.blocks) or columns
     through_rows = len(term.level) * np.diff(source.projection.indptr).max() ** 2
     entries = pairs * int(max(2 * len(source.entries[0]) - source.nodes, through_rows))
     if entries > MAX_DENSE_EFFECTS**2:

@@ -13,11 +13,14 @@ from jsdm.design.encoding import Encoding
 from jsdm.engine.problem import Design
 
 
-def centre_slopes(encoding: Encoding, design: Design) -> tuple[Encoding, Array | None]:
-    """Centre each covariate whose slopes all have an intercept beside them. Also give the `Block.uncentring`."""
-    constant = [c for c, feature in enumerate(encoding.feature) if not encoding.features[feature]]
-    intercepts = {encoding.weights[c].tobytes(): c for c in constant}
-    partner = np.array([intercepts.get(weights.tobytes(), -1) for weights in encoding.weights])
+def centre_slopes(encoding: Encoding, design: Design, sets: Array) -> tuple[Encoding, Array | None]:
+    """Centre each covariate whose slopes all covary with an intercept. Also give the `Block.uncentring`.
+
+    Only coefficients with the same number in `sets` covary.
+    """
+    keys = [(number, weights.tobytes()) for number, weights in zip(sets, encoding.weights)]
+    intercepts = {keys[c]: c for c, feature in enumerate(encoding.feature) if not encoding.features[feature]}
+    partner = np.array([intercepts.get(key, -1) for key in keys])
     centres, uncentring = np.zeros(len(encoding.features)), np.eye(len(partner))
     for number, feature in enumerate(encoding.features):
         slopes = np.flatnonzero(encoding.feature == number)

@@ -1,12 +1,61 @@
-"""Find the fixed effects that earlier ones already span, as R does."""
+"""Find the fixed effects that earlier ones already span, as R does, and the cells that this leaves unknown."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from jsdm.arrays import Array
+from jsdm.design.encoding import Encoder, Encoding
 from jsdm.engine.effects import trait_blocks
-from jsdm.engine.problem import Design
+from jsdm.engine.problem import Design, Problem
+from jsdm.engine.starts import least_squares
 
 _TOLERANCE = 1e-7  # R's, on a column's length after projection
+_LEAST_GAP, _ROUNDING = 1e-6, 100  # a gap counts above the first, and at this many times the largest in the data
+
+
+@dataclass(frozen=True, eq=False)
+class Aliasing:
+    """Coefficients were dropped, so some change in the whole set leaves every observed cell as it is.
+
+    Any other cell that such a change moves has no estimate, as for a combination of levels that was never sampled.
+
+    Attributes
+    ----------
+    encoding, kept
+        Every coefficient, and which of them the model has.
+    change
+        A random one of those changes, of about unit size. It moves every cell that any of them would.
+    """
+
+    encoding: Encoding
+    kept: Array
+    change: Array
+    tolerance: float
+
+    @property
+    def names(self) -> list[str]:
+        """The coefficients that were dropped."""
+        return [name for name, keep in zip(self.encoding.names, self.kept) if not keep]
+
+    def unknown(self, encoder: Encoder) -> Array | None:
+        """The cells of a grid that have no estimate, or None if all have one."""
+        unknown = np.abs(_predictor(encoder.design(self.encoding), self.change)) > self.tolerance
+        return unknown if unknown.any() else None
+
+
+def find_aliasing(problem: Problem, encoder: Encoder, encoding: Encoding, kept: Array) -> Aliasing:
+    """Describe what a problem with only the `kept` coefficients of an encoding cannot estimate."""
+    whole = encoder.design(encoding)
+    size = np.sqrt((whole.features**2).mean(axis=1))[whole.feature] * np.abs(whole.weights).max(axis=1)
+    change = np.where(kept, 0, np.random.default_rng(0).uniform(1, 2, len(kept)) / np.maximum(size, 1e-100))
+    undoing, gaps = least_squares(problem, _predictor(whole, change))
+    change[kept] = -undoing
+    return Aliasing(encoding, kept, change, max(_LEAST_GAP, _ROUNDING * np.abs(gaps).max()))
+
+
+def _predictor(design: Design, coefficients: Array) -> Array:
+    return design.spread(coefficients).T @ design.features
 
 
 def independent_columns(design: Design, observed: Array) -> Array:

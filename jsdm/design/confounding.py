@@ -66,7 +66,8 @@ def _null_parts(problem: Problem, traits: Array) -> list[Part]:
     if gaussian:
         sigma = np.where(np.isin(traits, gaussian), problem.dispersion[0, traits], -1)
         member = np.unique(sigma[sigma >= 0])[:, None] == sigma
-        found.append((Part(RESIDUAL, "sigma"), member @ (probes.swapaxes(1, 2) @ probes).reshape(len(traits), -1)))
+        weighted = probes / np.broadcast_to(problem.size, problem.y.shape)[traits, :, None]
+        found.append((Part(RESIDUAL, "sigma"), member @ (probes.swapaxes(1, 2) @ weighted).reshape(len(traits), -1)))
     owners = [part for part, changes in found for _ in changes]
     if not owners:
         return []
@@ -81,7 +82,8 @@ def _null_parts(problem: Problem, traits: Array) -> list[Part]:
 
 def _directions(mode: Mode, coefficients: int) -> int:
     """At most how many parameters reach some of the coefficients."""
-    return coefficients * (min(mode.shared, (coefficients + 1) // 2 if mode.kind == "dep" else coefficients) + 1)
+    widest = max((len(columns) for _, columns in mode.blocks), default=0)
+    return coefficients * (min(widest, (coefficients + 1) // 2 if mode.kind == "dep" else coefficients) + 1)
 
 
 def _level_sums(term: Term, own: Array, traits: Array, probes: Array) -> Array:
@@ -151,7 +153,13 @@ def _tangents(mode: Mode, own: Array, factor: Array) -> dict[str, Array]:
     if len(rows):
         half = identity[rows][:, :, None] * vectors[:, None]
         changes = (half + half.swapaxes(1, 2)).reshape(len(rows), -1)
-        found["shared"] = changes if mode.kind == "dep" else _basis(changes)
+        if mode.kind == "dep":
+            # An entry of Sigma goes by the entry of L in its place, which several blocks may share.
+            diagonal = index.shape[1] - 1 - (index[:, ::-1] >= 0).argmax(axis=1)
+            number = index[rows, diagonal[partners]]
+            found["shared"] = (np.unique(number)[:, None] == number) @ changes
+        else:
+            found["shared"] = _basis(changes)
     if mode.unique:
         number = index[:, mode.shared :].max(axis=1)
         member = np.unique(number[number >= 0])[:, None] == number

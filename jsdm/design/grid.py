@@ -24,17 +24,22 @@ class Placement:
     row, trait
         For long input, one of each per input row. For wide input they broadcast to (input rows, traits). -1 marks a
         cell that has no place.
+    unknown
+        The cells of the grid, if any, whose fixed effects the data of the fit cannot estimate.
     """
 
     row: Array
     trait: Array
+    unknown: Array | None = None
 
     @property
     def wide(self) -> bool:
         return self.trait.ndim == 2
 
     def gather(self, cells: Array) -> Array:
-        """A (traits, rows) array in the input's order, flattened; NaN for cells with no place."""
+        """A (traits, rows) array in the input's order, flattened; NaN for cells that are unknown or have no place."""
+        if self.unknown is not None:
+            cells = np.where(self.unknown, np.nan, cells)
         values = cells[self.trait, self.row].astype(float, copy=False)
         if self.row.min(initial=0) < 0 or self.trait.min(initial=0) < 0:
             values[np.broadcast_to((self.row < 0) | (self.trait < 0), values.shape)] = np.nan

@@ -6,10 +6,11 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.covariance.groups import has_relationships
+from jsdm.covariance.mode import most_axes
 from jsdm.design.assembly import Assembly
 from jsdm.design.confounding import RESIDUAL, Part, confounded
 from jsdm.design.terms import TermLabels, once_per_level
-from jsdm.design.weighting import refuse_weights
+from jsdm.design.weight_refusals import refuse_weights
 from jsdm.engine.problem import Problem, Term
 from jsdm.engine.starts import least_squares
 from jsdm.errors import JsdmError, listing
@@ -28,6 +29,15 @@ def refuse_unidentified(assembly: Assembly) -> None:
     refuse_weights(assembly)
     if not _plainly_identified(problem, related) and (parts := confounded(problem)):
         raise JsdmError(_explain(assembly, parts, related))
+
+
+def is_identified(assembly: Assembly) -> bool:
+    """Whether `refuse_unidentified` would let the model pass."""
+    try:
+        refuse_unidentified(assembly)
+    except JsdmError:
+        return False
+    return True
 
 
 def _plainly_identified(problem: Problem, related: list[bool]) -> bool:
@@ -156,8 +166,7 @@ def _explain_term(term: Term, labels: TermLabels, parts: list[Part], problem: Pr
     if mode.kind == "latent":
         rows, columns = min(mode.blocks, key=lambda block: len(block[0]))
         count, rank = len(rows), len(columns)
-        # Ledermann's bound: a covariance matrix has no more to give than its distinct entries.
-        most = max(d for d in range(count + 1) if (count - d) ** 2 >= count + d)
+        most = most_axes(count)
         if rank > most and kinds - {"shared"}:
             rival, remedy = ("Psi", "unique=False") if "unique" in kinds else ("sigma", "dispersion='shared'")
             return (

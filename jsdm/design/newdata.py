@@ -14,8 +14,9 @@ from jsdm.design.grid import Placement
 from jsdm.design.reading import Sheet, build_sheet, cell_values, complete_rows, read_column
 from jsdm.design.responses import Responses, read_numbers, read_response
 from jsdm.design.terms import TermLabels, plain
+from jsdm.design.ties import RESIDUAL_ROW
 from jsdm.engine.problem import Problem, Term
-from jsdm.errors import JsdmError, listing
+from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import as_column, codes_of, combine
 from jsdm.inputs.labels import label_text, match_labels
@@ -32,11 +33,14 @@ class NewData:
         Only the cells to condition on are observed.
     trait
         Each input cell's position among all the traits, those left out of the fit included.
+    weights
+        The cells' case weights, if any were given. In `rows` every cell counts once.
     """
 
     rows: Problem
     placement: Placement
     trait: Array
+    weights: Any = 1
 
 
 def is_wide(assembly: Assembly, frame: pd.DataFrame) -> bool:
@@ -46,7 +50,12 @@ def is_wide(assembly: Assembly, frame: pd.DataFrame) -> bool:
 
 
 def read_new(
-    assembly: Assembly, frame: pd.DataFrame, hidden: frozenset[int] = frozenset(), given: Any = None, own: bool = False
+    assembly: Assembly,
+    frame: pd.DataFrame,
+    hidden: frozenset[int] = frozenset(),
+    given: Any = None,
+    own: bool = False,
+    weights: Array | None = None,
 ) -> NewData:
     """Read a table.
 
@@ -58,6 +67,8 @@ def read_new(
         The traits whose responses are read.
     own
         Whether the table is rows of the training data, numbered in a ``.row`` column. Those may be incomplete.
+    weights
+        One for each row, to be read as the fit read its own; 0 where it is not known.
     """
     training, problem = assembly.training, assembly.problem
     base, wide = training.sheet.grid, is_wide(assembly, frame)
@@ -79,23 +90,53 @@ def read_new(
     graph = assembly.graph
     if graph.known_variance is not None and not _readable(graph.known_variance, frame, assembly):
         graph = replace(graph, known_variance=None)
-    extras = cell_values(graph, frame, None, assembly.evaluate)
+    extras = cell_values(graph, frame, weights, assembly.evaluate)
     complete = complete_rows(frame, columns | dict(extras.values()), np.full(len(frame), not own), None)
+    if training.pairing is not None and training.pairing in frame.columns:
+        columns[training.pairing] = as_column(frame[training.pairing])
+    if own:
+        number = frame[".row"].to_numpy()
+        complete &= ~training.unmatched.rows[number]
+        if problem.residual:
+            row = training.sheet.placement.row.ravel()[number]
+            columns[RESIDUAL_ROW] = np.where(row < 0, -1 - number, row)
     values, size = _responses(assembly, frame, trait, given)
     used = np.broadcast_to((complete[:, None] if wide else complete) & (fitted >= 0), values.shape)
     responses, cells = Responses(base.traits, fitted, values, size), {key: value for key, (_, value) in extras.items()}
-    sheet = build_sheet(base, columns, training.needs, responses, used, complete, cells)
+    sheet = assembly.weighting.apply(build_sheet(base, columns, training.needs, responses, used, complete, cells))
+    encoder = Encoder(sheet.grid, assembly.evaluate, assembly.factors)
+    if assembly.aliasing is not None and (unknown := assembly.aliasing.unknown(encoder)) is not None:
+        sheet = replace(sheet, placement=replace(sheet.placement, unknown=unknown), observed=sheet.observed & ~unknown)
+        warn_of_unknown(assembly, sheet.placement)
     _fill_and_check(sheet, problem)
 
-    encoder = Encoder(sheet.grid, assembly.evaluate, assembly.factors)
     terms = tuple(
         _extend(term, labels, encoder, i in hidden)
         for i, (term, labels) in enumerate(zip(problem.terms, assembly.terms))
     )
-    arrays = {name: getattr(sheet, name) for name in ("y", "observed", "size", "weights", "offset", "variance")}
-    return NewData(
-        replace(problem, fixed=encoder.design(assembly.fixed), terms=terms, **arrays), sheet.placement, trait
-    )
+    arrays = {name: getattr(sheet, name) for name in ("y", "observed", "size", "offset", "variance")}
+    rows = replace(problem, fixed=encoder.design(assembly.fixed), terms=terms, weights=1, **arrays)
+    return NewData(rows, sheet.placement, trait, sheet.weights)
+
+
+def warn_of_unknown(assembly: Assembly, placement: Placement) -> None:
+    """Warn if any cell of a table has a combination of covariates that the fit has no estimate for."""
+    if assembly.aliasing is None or placement.unknown is None:
+        return
+    placed = (placement.row >= 0) & (placement.trait >= 0)
+    if (placement.unknown[placement.trait, placement.row] & placed).any():
+        warn(
+            "Some cells have a combination of covariates that the data of the fit never showed, so they are NaN. "
+            f"They need the fixed effects that were dropped: {listing(assembly.aliasing.names)}."
+        )
+
+
+def row_weights(assembly: Assembly) -> Array | None:
+    """The weight of each row of the data of the fit, if it has any; 0 where that is missing."""
+    if assembly.options.weights is None:
+        return None
+    graph = replace(assembly.graph, offsets=(), known_variance=None)
+    return np.nan_to_num(cell_values(graph, assembly.frame, assembly.options.weights, assembly.evaluate)["weights"][1])
 
 
 def _covariates(assembly: Assembly) -> set[str]:

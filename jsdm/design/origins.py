@@ -1,5 +1,6 @@
 """Where a term's relationships come from: the user's object, ready to give a source for any set of levels."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from jsdm.covariance.tree import tree_source
 from jsdm.errors import JsdmError, listing
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import combine
-from jsdm.inputs.labels import label_text, match_labels
+from jsdm.inputs.labels import fold_labels, label_text, match_labels
 from jsdm.inputs.matrices import MAX_DENSE, SPARSE_SOURCES, LabelledMatrix, refuse_too_large
 from jsdm.inputs.pedigrees import Pedigree
 from jsdm.inputs.times import common_step, count_steps, learn_clock
@@ -54,6 +55,15 @@ class Origin:
         """
         return None
 
+    @property
+    def members(self) -> Sequence[object] | None:
+        """The labels that it has relationships for, or None if it can place any level."""
+        return None
+
+    def lacks(self, labels: Iterable[object]) -> Array:
+        """Which labels are not among its members, however they are spelt."""
+        return absent_labels(labels, self.members)
+
     def cautions(self, levels: pd.DataFrame, parameters: dict[str, float]) -> tuple[str, ...]:
         """A sentence for each way in which this origin serves its fitted `parameters` badly."""
         return ()
@@ -66,6 +76,10 @@ class TreeOrigin(Origin):
     tree: Tree
     scale = "Brownian covariance of the tree as given, scaled to a greatest depth of 1"
 
+    @property
+    def members(self) -> Sequence[object]:
+        return self.tree.labels
+
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
         return tree_source(self.tree.parent, self.tree.length, _find(levels, self.tree.labels, "the tree"))
 
@@ -76,6 +90,10 @@ class PedigreeOrigin(Origin):
 
     pedigree: Pedigree
     scale = "additive relationships of the pedigree, with inbreeding"
+
+    @property
+    def members(self) -> Sequence[object]:
+        return self.pedigree.labels
 
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
         members = _find(levels, self.pedigree.labels, "the pedigree")
@@ -89,6 +107,10 @@ class CovarianceOrigin(Origin):
     matrix: LabelledMatrix
     scale = "the matrix as given"
     lighter = SPARSE_SOURCES
+
+    @property
+    def members(self) -> Sequence[object]:
+        return self.matrix.labels
 
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
         rows = _find(levels, self.matrix.labels, self.matrix.name)
@@ -106,6 +128,10 @@ class PrecisionOrigin(Origin):
         if values.nnz > MAX_DENSE**2:
             refuse_too_large(len(self.labels), matrix.name)
         self.whole = precision_source((values + values.T) / 2, matrix.name)
+
+    @property
+    def members(self) -> Sequence[object]:
+        return self.labels
 
     def source(self, levels: pd.DataFrame, fitted: Source | None = None) -> Source:
         return some_levels(self.whole, _find(levels, self.labels, "Ainv"))
@@ -183,6 +209,14 @@ class TimeOrigin(Origin):
     def _series(self, levels: pd.DataFrame) -> Array:
         names = [name for name in levels.columns if name != self.time]
         return combine([pd.factorize(levels[name].map(label_text))[0] for name in names], len(levels))[0]
+
+
+def absent_labels(labels: Iterable[object], known: Iterable[object] | None) -> Array:
+    """Which labels match none of the known ones, however they are spelt; none if any label will do."""
+    wanted = list(labels)
+    if known is None or not wanted:
+        return np.zeros(len(wanted), bool)
+    return ~pd.Index(fold_labels(wanted)).isin(fold_labels(known))
 
 
 def _find(levels: pd.DataFrame, labels: Any, where: str) -> Array:

@@ -68,7 +68,7 @@ def _weak(problem: Problem, traits: Array, has_trials: bool) -> Array:
                 term.design.weights != 0
             )
     observed = problem.observed[traits]
-    present = ((problem.y[traits] != 0) & observed).sum(axis=1)
-    weak = (present < observed.sum(axis=1)) & (present <= count[traits] + 2)
+    present = ((problem.y != 0) * problem.observed * np.maximum(problem.weights, 1)).sum(axis=1)[traits]
+    weak = ((problem.y[traits] == 0) & observed).any(axis=1) & (present <= count[traits] + 2)
     weak[~weak] = separated(problem, traits[~weak], has_trials) if not weak.all() else False
     return weak

@@ -14,7 +14,7 @@ from jsdm.design.responses import Responses, read_numbers
 from jsdm.errors import JsdmError, suggestion
 from jsdm.formula.graph import TermGraph
 from jsdm.formula.syntax import Node
-from jsdm.inputs.frames import Column, as_column, as_frame
+from jsdm.inputs.frames import Column, as_column, as_frame, labelled
 from jsdm.inputs.labels import match_labels
 
 MAX_CELLS = 200_000_000
@@ -78,15 +78,21 @@ def find_needs(graph: TermGraph, available: list[str], positions: list[list[Node
     return Needs(list(dict.fromkeys(groupings)), list(dict.fromkeys(read(factors))), joint, pinned)
 
 
-def trait_attributes(column_data: Any, traits: pd.Index, taken: pd.Index) -> dict[str, Column]:
-    """The columns of `column_data`, in the order of the traits. Its labels are one, unless their name is `taken`."""
+def attribute_table(column_data: Any, taken: pd.Index) -> pd.DataFrame:
+    """`column_data`, indexed by trait. Its labels stay a column too, unless their name is `taken`."""
+    table = as_frame(column_data, "column_data")
+    if not labelled(table) and len(table.columns):
+        return table.set_index(table.columns[0], drop=table.columns[0] in taken)
+    return table
+
+
+def trait_attributes(column_data: Any, traits: pd.Index, taken: pd.Index, wanted: list[str]) -> dict[str, Column]:
+    """The `wanted` columns that `column_data` has, in the order of the traits."""
     if column_data is None:
         return {}
-    table = as_frame(column_data, "column_data")
-    if table.index.dtype.kind in "iu" and table.index.name is None and len(table.columns):
-        table = table.set_index(table.columns[0], drop=table.columns[0] in taken)
+    table = attribute_table(column_data, taken)
     table = table.iloc[match_labels(traits, table.index, "the traits", "column_data")]
-    return {name: as_column(table[name]) for name in table.columns}
+    return {name: as_column(table[name]) for name in wanted if name in table.columns}
 
 
 def read_column(frame: pd.DataFrame, name: str) -> Column:

@@ -12,13 +12,11 @@ from jsdm.engine.starts import least_squares
 from jsdm.errors import JsdmError, listing
 
 
-def scales(problem: Problem, names: list[str]) -> tuple[Array, Array]:
-    """The residual and the total standard deviation of traits that have units, and 1 for the others."""
+def residual_scales(problem: Problem, names: list[str]) -> Array:
+    """The standard deviation that the fixed effects leave in traits that have units, and 1 for the others."""
     scale, spread = np.ones(problem.traits), np.ones(problem.traits)
-    measured = np.concatenate(
-        [traits if family.link_name == "identity" else traits[:0] for family, traits in problem.families]
-    )
-    if len(measured):
+    measured = problem.traits_where(lambda family: family.link_name == "identity")
+    if measured.any():
         residuals = least_squares(problem, problem.y - problem.offset)[1][measured]
         observed = problem.observed[measured]
         spread[measured] = problem.y[measured].std(axis=1, where=observed)
@@ -28,7 +26,7 @@ def scales(problem: Problem, names: list[str]) -> tuple[Array, Array]:
                 f"The fixed effects fit {listing(names)} exactly, leaving no variance. Use fewer of them, or more rows."
             )
         scale[exact] = spread[exact]
-    return scale, spread
+    return scale
 
 
 def without_sigma(problem: Problem, options: Options, names: list[str]) -> Array:
@@ -49,7 +47,9 @@ def without_sigma(problem: Problem, options: Options, names: list[str]) -> Array
         covered |= reached
         replaced |= reached & (term.block.source is None or term.block.rho != 1)
     if options.dispersion is not None:
-        return gaussian & replaced
+        # Precisions act through sigma, and their differences tell it from the term.
+        weighted = np.ptp(problem.size, axis=1) > 0 if np.ndim(problem.size) else False
+        return gaussian & replaced & ~np.asarray(weighted)
     if np.ndim(problem.variance) == 0 and (bare := gaussian & ~covered).any():
         raise JsdmError(
             f"dispersion=None leaves {listing(np.array(names)[bare])} with no variance for each row. It needs one row "

@@ -8,9 +8,12 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.expressions import Evaluator, variables
-from jsdm.errors import JsdmError
-from jsdm.formula.syntax import Node
+from jsdm.errors import JsdmError, listing
+from jsdm.formula.syntax import Node, quoted
 from jsdm.inputs.frames import as_column, as_numbers, codes_of, series_numbers
+
+_YES_OR_NO = {"no": "yes", "n": "y", "false": "true", "f": "t", "absent": "present", "absence": "presence"}
+_YES_OR_NO |= {"failure": "success", "undetected": "detected", "not detected": "detected", "negative": "positive"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,25 @@ def read_response(node: Node, frame: pd.DataFrame, evaluate: Evaluator) -> tuple
         size = successes + failures
         absent = np.isnan(size) | ((successes == 0) & (failures == 0))
         return np.where(absent, np.nan, successes), np.where(absent, 1.0, size)
+    if node.kind == "name" and node.text in frame.columns and (presences := _presences(frame[node.text])) is not None:
+        return presences, 1
     return read_numbers(node, frame, evaluate), 1
+
+
+def _presences(series: pd.Series) -> Array | None:
+    """A column of words such as yes and no, as 1 and 0; None for any other column that is numeric or ordered."""
+    if series.dtype.kind != "O" or getattr(series.dtype, "ordered", False):
+        return None
+    codes, labels = codes_of(as_column(series))
+    words = [str(label).strip().casefold() for label in labels]
+    if words and any(set(words) <= {no, yes} for no, yes in _YES_OR_NO.items()):
+        return np.array([*(word in _YES_OR_NO.values() for word in words), np.nan])[codes]
+    if len(labels) == 2 and labels.inferred_type == "string" and pd.to_numeric(labels, errors="coerce").isna().all():
+        raise JsdmError(
+            f"Column {series.name!r} holds {listing(labels)}. Say which counts as 1, by writing "
+            f"I({quoted(str(series.name))} == {labels[1]!r}) as the response."
+        )
+    return None
 
 
 def read_numbers(node: Node, frame: pd.DataFrame, evaluate: Evaluator) -> Array:

@@ -94,4 +94,5 @@ def build_sampling(origin: SamplingOrigin, encoder: Encoder) -> tuple[Term, Term
 
 def with_samples(terms: tuple[TermLabels, ...], frame: pd.DataFrame) -> pd.DataFrame:
     """Rows of the data that a model was given, marked with their places in its V if it has one."""
-    return terms[-1].origin.mark(frame) if terms and isinstance(terms[-1].origin, SamplingOrigin) else frame
+    known = next((labels.origin for labels in terms if isinstance(labels.origin, SamplingOrigin)), None)
+    return frame if known is None else known.mark(frame)

@@ -1,14 +1,19 @@
 """Slips in a data table that would fit without complaint, and give a wrong answer."""
 
+import numpy as np
 import pandas as pd
 
-from jsdm.design.distributions import Families
+from jsdm.arrays import Array
 from jsdm.design.training import Training
+from jsdm.engine.predictive import can_be_absent
+from jsdm.engine.problem import Families
 from jsdm.errors import JsdmError, listing, warn
+from jsdm.families import Family
 from jsdm.formula.graph import TermGraph
 from jsdm.inputs.labels import fold_labels, is_total
 
-_COUNTS = ("poisson", "nbinom1", "nbinom2", "zi_poisson", "zi_nbinom2")
+_CLOSE_TO_ZERO = 5  # this many responses just above zero make it odd that none is zero
+_EMPTY_SHARE = 0.1  # fewer empty cells than this may well be lost samples
 
 
 def refuse_slips(graph: TermGraph, frame: pd.DataFrame, training: Training, families: Families) -> None:
@@ -20,9 +25,9 @@ def refuse_slips(graph: TermGraph, frame: pd.DataFrame, training: Training, fami
             _refuse_respellings(name, column.categories)
     if graph.wide:
         _refuse_totals(graph, training)
-    counted = [trait for family, traits in families if family.name in _COUNTS for trait in traits]
-    if len(counted) > 1 and not training.sheet.observed.all():
-        _refuse_presences_only(graph, frame, training, counted)
+    with_zeros = [(family, traits) for family, traits in families if can_be_absent(family) and not family.categorical]
+    if sum(len(traits) for _, traits in with_zeros) > 1 and not training.sheet.observed.all():
+        _refuse_presences_only(graph, frame, training, with_zeros)
 
 
 def _refuse_respellings(name: str, labels: pd.Index) -> None:
@@ -47,19 +52,27 @@ def _refuse_totals(graph: TermGraph, training: Training) -> None:
             )
 
 
-def _refuse_presences_only(graph: TermGraph, frame: pd.DataFrame, training: Training, counted: list[int]) -> None:
-    """Counts that reach down to 1 but never to 0, beside empty cells, come from a list of what was seen."""
-    sheet = training.sheet
-    empty = ~sheet.observed[counted]
-    if not empty.any() or any((sheet.y[trait] == 0).any() for trait in counted):
+def _refuse_presences_only(
+    graph: TermGraph, frame: pd.DataFrame, training: Training, families: list[tuple[Family, Array]]
+) -> None:
+    """Responses that could be zero but never are, beside empty cells, come from a list of what was seen.
+
+    Counts that are all large need have no zeros, so they must reach down to 1.
+    """
+    sheet, traits = training.sheet, np.concatenate([members for _, members in families])
+    seen = sheet.observed[traits]
+    values, empty = sheet.y[traits][seen], int((~seen).sum())
+    if empty < _EMPTY_SHARE * seen.size or (values == 0).any():
         return
-    ones = sum(int((sheet.y[trait][sheet.observed[trait]] == 1).sum()) for trait in counted)
+    amounts = any(family.valid(np.array([0.5]), 1).all() for family, _ in families)
+    close_to_zero = len(values) if amounts else int((values == 1).sum())
     problem = (
-        f"The counts have no zeros, and {empty.sum():,} of their {empty.size:,} cells are empty, as if only presences "
+        f"The responses have no zeros, and {empty:,} of their {seen.size:,} cells are empty, as if only presences "
         "were written down. If the empty cells are absences, fill them with jsdm.to_long(..., fill=0)."
     )
+    # Long data that list a cell without a value say that it is unknown.
     unlisted = not graph.wide and len(frame) < sheet.observed.size
-    if unlisted and ones >= 5:
+    if (unlisted or graph.wide) and close_to_zero >= _CLOSE_TO_ZERO:
         raise JsdmError(f"{problem} If they are unknown, say so with jsdm.to_long(..., fill=np.nan).")
-    if unlisted or ones:
+    if unlisted or close_to_zero:
         warn(problem)

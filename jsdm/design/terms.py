@@ -10,18 +10,15 @@ from jsdm.arrays import Array
 from jsdm.covariance.block import Block
 from jsdm.design.capacity import refuse_oversized
 from jsdm.design.centring import centre_slopes
-from jsdm.design.distributions import Families
 from jsdm.design.encoding import Encoder, Encoding, per_trait
 from jsdm.design.grid import Grid
 from jsdm.design.modes import term_mode
 from jsdm.design.origins import Origin
-from jsdm.engine.problem import Design, Term
-from jsdm.errors import warn
+from jsdm.engine.problem import Design, Families, Term
+from jsdm.errors import JsdmError, warn
 from jsdm.formula.graph import CovarianceTerm, Predictor
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import Column, codes_of, combine
-
-_DEFAULT_NAMES = {"phylo": "phy"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,24 +95,27 @@ def build_term(
     design = encoder.design(encoding)
     are_traits = encoding.features == [frozenset()] and np.array_equal(encoding.weights, np.eye(len(grid.traits)))
     labels = grid.traits if are_traits else pd.Index(encoding.names)
-    mode = term_mode(
-        term, settings, design, labels, _own_variance(design, level, families, observed, on_traits), constraint
-    )
+    default_psi = _own_variance(design, level, families, observed, on_traits)
+    mode = term_mode(term, settings, encoding, labels, default_psi, constraint)
 
     uncentring = None
-    if len(mode.blocks) == 1 and not mode.unique and constraint is None:
-        encoding, uncentring = centre_slopes(encoding, design)
+    if not mode.unique and constraint is None:
+        encoding, uncentring = centre_slopes(encoding, design, mode.sets)
         design = encoder.design(encoding)
 
     drivers, driving = None, np.empty((0, grid.size))
     if term.drivers is not None:
         drivers, driving = _drivers(term, encoder, level, member, on_traits or (design.features != 1).any())
-    source = origin.source(levels)
+    try:
+        source = origin.source(levels)
+    except JsdmError as error:
+        if origin.lacks(levels.iloc[:, 0]).any():
+            raise JsdmError(f"{error} missing='drop' leaves them out.") from None
+        raise
     if source is not None and mode.pinned.any():
         source = source.unscaled()  # pinned loadings are on the scale of the K that users know
     block = Block(mode, len(levels), source, settings["rho"], uncentring)
-    name = settings["name"] or _DEFAULT_NAMES.get(term.source, term.source) or grouping
-    described = TermLabels(term, name, grouping, origin, levels, encoding, drivers, labels, are_traits)
+    described = TermLabels(term, settings["name"], grouping, origin, levels, encoding, drivers, labels, are_traits)
     built = Term(block, design, level, on_traits, driving)
     refuse_oversized(built, term, origin)
     return built, described
@@ -165,7 +165,8 @@ def _ask_about_trait(term: CovarianceTerm, encoder: Encoder) -> None:
     node = term.design.factors[0]
     if node.kind == "name" and encoder.factor(node).levels is not None:
         question = (
-            f"The data have no trait column, so this is a model of one response. Did you mean trait={node.text!r}?"
+            f"The data have no trait column, so this is a model of one response. Did you mean trait={node.text!r}? "
+            f"If not, write factor({node})."
         )
         if term.mode:
             raise node.error(question)

@@ -1,19 +1,25 @@
-"""The names by which `level=` finds a term."""
+"""The names by which `level=` finds terms, and the grouping that counts as the unit."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from jsdm.arrays import Array
 from jsdm.design.options import Options
 from jsdm.design.reading import Sheet
 from jsdm.design.terms import TermLabels
 from jsdm.engine.problem import Term
 from jsdm.errors import JsdmError, listing
+from jsdm.formula.terms import SOURCE_OPTIONS
 from jsdm.inputs.frames import codes_of, combine
 
-_SOURCES = {"phylo": ("phy", "phylo")}
+Built = list[tuple[Term, TermLabels]]
+
+_SOURCE_WORDS = {source: (source,) for source in SOURCE_OPTIONS if source} | {"phylo": ("phy", "phylo")}
+"""What `level=` calls each source. Its terms are named after the first word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,86 +31,155 @@ class Tiers:
     names
         A distinct name for each term.
     aliases
-        For each name that `level=` accepts, the terms that answer to it.
+        For each word that `level=` accepts, the terms that it means.
+    on_grouping
+        For a grouping or a tier, every term on it, whatever its source.
+    places
+        Each term's source and grouping columns. Terms with the same make up one level.
     unit
         The grouping of the unit tier, if there is one.
     unit_of_row
         Each row's unit.
     modelled
-        The terms that have a covariance to ask about: all but that of ``meta_V``.
+        The terms of the formula that have a covariance to ask about: all but that of ``meta_V``.
     """
 
     names: tuple[str, ...]
     aliases: dict[str, list[int]]
+    on_grouping: dict[str, list[int]]
+    places: tuple[tuple[str, frozenset[str]], ...]
     unit: str | None
-    unit_of_row: np.ndarray
+    unit_of_row: Array
     modelled: tuple[int, ...]
-
-    @property
-    def units(self) -> int:
-        return int(self.unit_of_row.max()) + 1
 
     def find(self, level: str | None, among: list[int] | None = None, what: str = "covariance") -> int:
         """The one term, among those that can answer, that a level names."""
-        among = [i for i in self.modelled if among is None or i in among]
-        found = among if level is None else [i for i in self.aliases.get(level, []) if i in among]
-        if len(found) == 1:
-            return found[0]
-        if not among:
+        found = self.matching(level, among, what)
+        if len(found) > 1:
+            raise self.ambiguous(found)
+        return found[0]
+
+    def find_level(self, level: str | None, among: list[int] | None = None, what: str = "covariance") -> list[int]:
+        """The terms that a level names, which must lie on one grouping. With no name, they must have one source too."""
+        found = self.matching(level, among, what)
+        if len({self.places[i] if level is None else self.places[i][1] for i in found}) > 1:
+            raise self.ambiguous(found)
+        return found
+
+    def matching(self, level: str | None, among: list[int] | None = None, what: str = "covariance") -> list[int]:
+        """Every term, among those that can answer, that a level names; all of them if it is None."""
+        able = [i for i in self.modelled if among is None or i in among]
+        if not able:
             raise JsdmError(f"The model has no {what} term.")
-        if not found:
-            known = [name for name, terms in self.aliases.items() if set(terms) & set(among)]
-            raise JsdmError(f"No {what} term has the level {level!r}. Choose from {listing(known, 20)}.")
-        raise JsdmError(f"Several terms fit. Pass level= as one of {listing([self.names[i] for i in found], 20)}.")
+        if level is None:
+            return able
+        for meanings in (self.aliases, self.on_grouping):
+            if found := [i for i in meanings.get(str(level), []) if i in able]:
+                return found
+        known = [name for name, terms in self.aliases.items() if set(terms) & set(able)]
+        raise JsdmError(f"No {what} term has the level {level!r}. Choose from {listing(known, 20)}.")
 
-    def find_all(self, levels: Any) -> set[int]:
-        """Every term that any of the levels names."""
-        levels = [levels] if isinstance(levels, str) else list(levels)
-        return {i for level in levels for i in self.aliases.get(level) or [self.find(level)]}
+    def beside(self, number: int) -> list[int]:
+        """The terms that make up a level with this one, itself included."""
+        return [i for i in self.modelled if self.places[i] == self.places[number]]
+
+    def ambiguous(self, found: list[int]) -> JsdmError:
+        """The error for a level that names too many terms."""
+        return JsdmError(f"Several terms fit. Pass level= as one of {listing([self.names[i] for i in found], 20)}.")
 
 
-def find_tiers(built: list[tuple[Term, TermLabels]], sheet: Sheet, options: Options) -> Tiers:
+def find_tiers(built: Built, sheet: Sheet, options: Options) -> Tiers:
     """Name the terms, and infer the unit tiers where the options leave them out."""
     modelled = tuple(i for i, (term, _) in enumerate(built) if not term.sampling)
-    in_rows = [i for i in modelled if not built[i][0].on_traits]
-    plain = [i for i in in_rows if not built[i][1].term.source]
-    first = next((i for i in [*(i for i in plain if built[i][1].term.mode), *in_rows]), None)
-    unit = options.unit or (None if first is None else built[first][1].grouping)
-    unit_of_row = np.arange(sheet.grid.size) if first is None else built[first][0].level
-    if options.unit and set(parts := options.unit.split(":")) <= set(sheet.grid.by_row):
-        unit_of_row = combine([codes_of(sheet.grid.by_row[name])[0] for name in parts], sheet.grid.size)[0]
-    nested = (
-        built[i][1].grouping
-        for i in plain
-        if built[i][1].grouping != unit
-        and len(combine([built[i][0].level, unit_of_row], len(unit_of_row))[1]) == built[i][0].block.levels
-    )
-    tiers = {"unit": unit, "unit_obs": options.unit_obs or next(nested, None), "cluster": options.cluster}
+    in_rows = [built[i] for i in modelled if not built[i][0].on_traits]
+    unit, unit_of_row = _unit(in_rows, sheet, options.unit)
+    tiers = {"unit": unit, "unit_obs": options.unit_obs or _unit_obs(in_rows, unit, unit_of_row)}
+    tiers["cluster"] = options.cluster
 
-    names = [labels.name for _, labels in built]
-    for i, (_, labels) in enumerate(built):
-        rivals = [other for _, other in built if other.name == labels.name]
-        if len(rivals) > 1:
-            apart = len({other.grouping for other in rivals}) == len(rivals)
-            names[i] = f"{labels.name}_{labels.grouping if apart else labels.term.mode or 'bar'}"
-    names = [name if names.count(name) == 1 else f"{name}{names[:i].count(name) + 1}" for i, name in enumerate(names)]
-
-    aliases: dict[str, list[int]] = {}
-    for i, (_, labels) in enumerate(built):
-        words = [labels.grouping, *(tier for tier, grouping in tiers.items() if grouping == labels.grouping)]
-        for word in [*words, *_SOURCES.get(labels.term.source, filter(None, [labels.term.source]))]:
-            aliases.setdefault(word, []).append(i)
-    for word in tiers:
-        # A tier means its ordinary covariance, where it has one beside structured or lme4 terms.
-        ordinary = [i for i in aliases.get(word, []) if not built[i][1].term.source]
-        if ordinary:
-            aliases[word] = [i for i in ordinary if built[i][1].term.mode] or ordinary
-    return Tiers(tuple(names), aliases | {name: [i] for i, name in enumerate(names)}, unit, unit_of_row, modelled)
+    labels = [described for _, described in built]
+    places = tuple((one.term.source, frozenset(one.grouping.split(":"))) for one in labels)
+    on_grouping: dict[str, list[int]] = {}
+    for word, grouping in (tiers | {labels[i].grouping: labels[i].grouping for i in modelled}).items():
+        on_grouping[word] = [i for i in modelled if places[i][1] == set((grouping or "").split(":"))]
+    # A grouping means its ordinary covariance, where it has one beside structured terms.
+    aliases = {word: [i for i in terms if not places[i][0]] or terms for word, terms in on_grouping.items()}
+    for source, words in _SOURCE_WORDS.items():
+        if terms := [i for i in modelled if places[i][0] == source]:
+            aliases |= dict.fromkeys(words, terms)
+    names = _names(labels, places)
+    aliases |= {name: [i] for i, name in enumerate(names)}
+    return Tiers(names, aliases, on_grouping, places, unit, unit_of_row, modelled)
 
 
-def constraints(given: Any, tiers: Tiers) -> dict[int, Any]:
+def constraints(given: Any, tiers: Tiers, built: Built) -> dict[int, Any]:
     """The `lambda_constraint` tables, by term."""
     if given is None:
         return {}
+    latent = [i for i, (_, labels) in enumerate(built) if labels.term.mode == "latent"]
     by_level = given if isinstance(given, Mapping) else {None: given}
-    return {tiers.find(level): table for level, table in by_level.items()}
+    return {tiers.find(level, latent or None, "latent"): table for level, table in by_level.items()}
+
+
+def is_nested(inner: Array, outer: Array) -> bool:
+    """Whether each level of one grouping lies within a single level of another."""
+    parent = np.zeros(inner.max() + 1, int)
+    parent[inner] = outer
+    return bool((parent[inner] == outer).all())
+
+
+def _unit(in_rows: Built, sheet: Sheet, asked: str | None) -> tuple[str | None, Array]:
+    """The unit's grouping, and each row's unit."""
+    rows = sheet.grid.size
+    if asked and set(columns := asked.split(":")) <= set(sheet.grid.by_row):
+        return asked, combine([codes_of(sheet.grid.by_row[name])[0] for name in columns], rows)[0]
+    if not in_rows:
+        return asked, np.arange(rows)
+
+    def claim(built: tuple[Term, TermLabels]) -> tuple[bool, bool, bool, int, str]:
+        """A plain term with a level for each row describes observations, so a coarser one of its kind comes first."""
+        term, labels = built
+        plain = not labels.term.source
+        between_traits = plain and labels.term.mode in ("latent", "dep")
+        per_observation = plain and term.block.levels == rows
+        return between_traits, plain and bool(labels.term.mode), not per_observation, term.block.levels, labels.grouping
+
+    term, labels = max(in_rows, key=claim)
+    return asked or labels.grouping, term.level
+
+
+def _unit_obs(in_rows: Built, unit: str | None, unit_of_row: Array) -> str | None:
+    """The finest plain grouping that is nested in the unit."""
+    nested = [
+        (term.block.levels, labels.grouping)
+        for term, labels in in_rows
+        if not labels.term.source and labels.grouping != unit and is_nested(term.level, unit_of_row)
+    ]
+    return max(nested)[1] if nested else None
+
+
+def _names(labels: list[TermLabels], places: tuple[tuple[str, frozenset[str]], ...]) -> tuple[str, ...]:
+    """A distinct name for each term: its `name=`, else its source, else its grouping; with a suffix where needed."""
+    sources = {word: one.term.source for one in labels for word in _SOURCE_WORDS.get(one.term.source, ())}
+    named = []
+    for one, place in zip(labels, places):
+        source = one.term.source
+        if one.name in sources and sources[one.name] != source:
+            raise one.term.node.error(f"name={one.name!r} is what results call the model's source. Choose another.")
+        name = one.name or (_SOURCE_WORDS[source][0] if source else one.grouping)
+        # A word that stands for a whole level cannot also name one of its terms.
+        shared = not one.name and places.count(place) > 1
+        reads_as_source = any(name in words for words in _SOURCE_WORDS.values()) and (shared or bool(sources))
+        if not source and not one.name and reads_as_source:
+            name = f"plain_{name}"
+        named.append((replace(one, name=name), shared))
+    names = []
+    for one, shared in named:
+        rivals = [other.grouping for other, _ in named if other.name == one.name]
+        if len(rivals) > 1 and len(set(rivals)) == len(rivals):
+            names.append(f"{one.name}_{one.grouping}")
+        elif shared or len(rivals) > 1:
+            names.append(f"{one.name}_{one.term.mode or 'bar'}")
+        else:
+            names.append(one.name)
+    counts = Counter(names)
+    return tuple(f"{name}{names[: i + 1].count(name)}" if counts[name] > 1 else name for i, name in enumerate(names))

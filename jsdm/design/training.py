@@ -1,5 +1,6 @@
 """Choose the cells and traits that a model is fitted to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,8 @@ from jsdm.arrays import Array
 from jsdm.design.expressions import Evaluator, variables
 from jsdm.design.grid import take_used
 from jsdm.design.options import Options
+from jsdm.design.origins import Origin
+from jsdm.design.pairing import has_replicates, pairing_column
 from jsdm.design.reading import (
     Needs,
     Sheet,
@@ -24,7 +27,9 @@ from jsdm.design.reading import (
 )
 from jsdm.design.responses import Responses, read_responses
 from jsdm.design.selectors import response_nodes
+from jsdm.design.unmatched import Unmatched, find_unmatched
 from jsdm.errors import JsdmError, listing, suggestion, warn
+from jsdm.families import get_family
 from jsdm.formula.graph import TermGraph
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import as_frame
@@ -44,6 +49,12 @@ class Training:
         Each input cell's position in `traits`.
     constants
         The value of each trait that was left out; NaN for one with no data.
+    unmatched
+        What ``missing="drop"`` left out because a source or `column_data` lacks it.
+    paired
+        Whether each row of the grid is known to hold cells that were measured together.
+    pairing
+        The column of long data that says so, if the formula's own do not.
     """
 
     sheet: Sheet
@@ -52,12 +63,15 @@ class Training:
     traits: pd.Index
     trait: Array
     constants: dict[object, float]
+    unmatched: Unmatched
+    paired: bool
+    pairing: str | None
 
 
 def read_training(
-    graph: TermGraph, frame: pd.DataFrame, options: Options, positions: list[list[Node]], evaluate: Evaluator
+    graph: TermGraph, frame: pd.DataFrame, options: Options, origins: list[Origin], evaluate: Evaluator
 ) -> Training:
-    """Read the data of a fit. `positions` holds each term's coordinate or time columns."""
+    """Read the data of a fit. `origins` has one for each term."""
     if not len(frame):
         raise JsdmError("The data have no rows. Check the file, and any filter applied to it.")
     name = options.trait if graph.wide or options.trait in frame.columns else None
@@ -69,6 +83,7 @@ def read_training(
     described = [] if options.column_data is None else list(as_frame(options.column_data, "column_data").columns)
     aliases = [name, "trait"] if name else []
     rows = [".row"] if graph.wide or name is None else []
+    positions = [list(origin.positions) for origin in origins]
     needs = find_needs(graph, [*frame.columns, *described, *aliases, *rows], positions, evaluate)
     _refuse_responses_as_predictors(nodes, needs, frame, evaluate)
     for tier in ("unit", "unit_obs", "cluster"):
@@ -93,15 +108,22 @@ def read_training(
     complete = complete_rows(frame, columns | dict(extras.values()) | labelled, wanted, options)
     if dropped := int((wanted & ~complete).sum()):
         warn(f"Left out {dropped} of {len(frame)} rows, which lack a covariate or a grouping.")
+    unmatched = Unmatched(np.zeros(len(frame), bool), np.zeros(len(responses.traits), bool), [])
+    if options.missing == "drop":
+        unmatched = find_unmatched(graph, origins, frame, responses.traits, needs, options, wanted & complete)
+        complete &= ~unmatched.rows
+        used &= ~unmatched.traits[responses.trait]
     counts = complete & (extras["weights"][1] > 0) if "weights" in extras else complete
     used &= counts[:, None] if graph.wide else counts
 
-    constants = _constants(responses, used)
+    constants = _constants(responses, used, unmatched.traits)
     kept = ~responses.traits.isin(list(constants)) if constants else np.ones(len(responses.traits), bool)
     trait = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[responses.trait]
     used &= trait >= 0
-    attributes = trait_attributes(options.column_data, responses.traits[kept], frame.columns)
-    attributes = {n: attributes[n] for n in needs.names if n in attributes and n not in aliases}
+    named = [n for n in needs.names if n not in aliases]
+    attributes = trait_attributes(options.column_data, responses.traits[kept], frame.columns, named)
+    if options.column_data is not None and not attributes:
+        warn("column_data has no effect, since the formula uses none of its columns. Add a term such as x:size.")
     for n, column in attributes.items():
         if n in columns:
             raise JsdmError(f"{n!r} is a column of both the data and column_data. Rename or drop one of them.")
@@ -115,8 +137,28 @@ def read_training(
         attributes |= constant_within_traits(free, trait, used, int(kept.sum()))
     columns = {n: column for n, column in columns.items() if n not in attributes}
     base, values = trait_grid(responses.traits[kept], name, attributes), {k: v for k, (_, v) in extras.items()}
-    sheet = build_sheet(base, columns, needs, replace(responses, trait=trait), used, complete, values)
-    return Training(replace(sheet, dropped=dropped), needs, nodes, responses.traits, responses.trait, constants)
+    placed = replace(responses, trait=trait)
+    sheet = build_sheet(base, columns, needs, placed, used, complete, values)
+    paired, pairing = graph.wide or not has_replicates(sheet.grid), None
+    if not paired and _may_correlate_residuals(graph, options, len(base.traits)):
+        read = {*columns, *attributes, *aliases, *(part.text for part in graph.response.walk())}
+        spare = [options.unit_obs] if options.unit_obs in frame.columns else frame.columns.difference(read)
+        pairing = pairing_column(frame[spare], columns, trait, used)
+    if pairing is not None:
+        sheet = build_sheet(
+            base, columns | {pairing: read_column(frame, pairing)}, needs, placed, used, complete, values
+        )
+        del sheet.grid.by_row[pairing]
+    sheet = replace(sheet, dropped=dropped)
+    paired = paired or pairing is not None
+    return Training(sheet, needs, nodes, responses.traits, responses.trait, constants, unmatched, paired, pairing)
+
+
+def _may_correlate_residuals(graph: TermGraph, options: Options, traits: int) -> bool:
+    """Whether it can matter which cells of long data share a row."""
+    asked = dict(options.family).values() if isinstance(options.family, Mapping | pd.Series) else [options.family]
+    normal = any(get_family(family).normal for family in asked)
+    return normal and traits > 1 and bool(graph.terms) and options.dispersion == "auto"
 
 
 def _refuse_responses_as_predictors(
@@ -132,8 +174,8 @@ def _refuse_responses_as_predictors(
                 )
 
 
-def _constants(responses: Responses, used: Array) -> dict[object, float]:
-    """The traits that never vary, with their values, after a warning."""
+def _constants(responses: Responses, used: Array, unmatched: Array) -> dict[object, float]:
+    """The traits that never vary, with their values, after a warning; the `unmatched` ones have had theirs."""
     values = responses.values / responses.size if np.ndim(responses.size) else responses.values
     if used.ndim == 2:
         low, high = values.min(axis=0, where=used, initial=np.inf), values.max(axis=0, where=used, initial=-np.inf)
@@ -149,7 +191,10 @@ def _constants(responses: Responses, used: Array) -> dict[object, float]:
         if len(low) > 1 and (low == 1).all():
             remedy = "If only presences are listed, fill in the absences with jsdm.to_long(..., fill=0)."
         raise JsdmError(f"There is nothing to fit: {listing(responses.traits)} {problem} in the rows given. {remedy}")
-    for which, problem in ((steady, "never vary, and are predicted as constants"), (empty, "have no values")):
+    for which, problem in (
+        (steady, "never vary, and are predicted as constants"),
+        (empty & ~unmatched, "have no values"),
+    ):
         if which.any():
             warn(f"Left out {which.sum()} traits that {problem}: {listing(responses.traits[which], 10)}.")
     return {responses.traits[i]: float(low[i]) if steady[i] else np.nan for i in np.flatnonzero(steady | empty)}

@@ -9,8 +9,8 @@ from jsdm.arrays import Array
 from jsdm.engine.control import Control
 from jsdm.engine.drivers import centred
 from jsdm.engine.estimate import finish, make_objective
+from jsdm.engine.layout import off_boundaries
 from jsdm.engine.problem import Problem
-from jsdm.engine.profile import off_boundaries
 from jsdm.engine.screening import ran_away
 from jsdm.engine.search import Search
 from jsdm.engine.simulation import draw_predictors, draw_responses
@@ -33,12 +33,12 @@ def _refit_batch(problem: Problem, x: Array, control: Control, job: tuple[np.ran
     if other := centred(model):
         refits = _refit_batch(other.objective.problem, x + other.shift(x), control, job)
         return refits - [other.shift(refit) for refit in refits]
-    start, phi = off_boundaries(model.layout, x, 0.2), model.layout.phi(x)
+    start = off_boundaries(model.layout, x, 0.2)
     # Only a Gaussian model's information is much the same whatever the responses.
     metric = model.metric(model.evaluate(start)) if problem.gaussian else None
     found = []
     for eta in draw_predictors(problem, model.table, x, rng, job[1]):
-        for y in draw_responses(problem, eta, phi, rng):
+        for y in draw_responses(problem, eta, model.layout, x, rng):
             search = Search(model.with_responses(y), start)
             if metric is not None:
                 search.borrow(metric)

@@ -16,18 +16,20 @@ def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset())
 
     Observed cells of `rows` are conditioned on. They replace the training row with their levels, if there is only one.
     """
-    hidden = hidden | rows.sampling | {i for i, term in enumerate(rows.terms) if (term.level < 0).any()}
+    hidden = hidden | rows.errors | {i for i, term in enumerate(rows.terms) if (term.level < 0).any()}
     both = stack(training, _without(rows, hidden))
     given = training.rows + np.flatnonzero(rows.observed.any(axis=0))
     key = _keys(both)
-    old, count = key[: training.rows], np.bincount(key[: training.rows], minlength=key.max() + 1)
-    kept = ~(np.isin(old, key[given]) & (count[old] == 1))
+    # A row has a residual of its own, even if it stands in for a training row.
+    levels = _keys(both, both.residual) if both.residual else key
+    old = levels[: training.rows]
+    kept = ~(np.isin(old, levels[given]) & (np.bincount(old)[old] == 1))
     if all(not t.on_traits and t.block.source is None and np.bincount(t.level).max() == 1 for t in training.terms):
         # Rows are independent, so only those that share a level with a target can matter.
         kept &= np.any([np.isin(t.level, r.level) for t, r in zip(training.terms, rows.terms)], axis=0)
     informed = np.concatenate([np.flatnonzero(kept), given])
 
-    place = np.full(len(count), -1)
+    place = np.full(key.max() + 1, -1)
     place[key[informed[::-1]]] = np.arange(len(informed))[::-1]
     wanted, first = np.unique(key[training.rows :], return_index=True)
     first, wanted = first[place[wanted] < 0], wanted[place[wanted] < 0]
@@ -55,10 +57,10 @@ def _without(rows: Problem, hidden: frozenset[int]) -> Problem:
     return replace(rows, terms=tuple(terms))
 
 
-def _keys(problem: Problem) -> Array:
-    """A number for each row, the same for rows that have the same random part."""
+def _keys(problem: Problem, ignored: frozenset[int] = frozenset()) -> Array:
+    """A number for each row, the same for rows that have the same random part in all but the `ignored` terms."""
     key = np.zeros(problem.rows, np.int64)
-    for term in problem.terms:
+    for term in (term for i, term in enumerate(problem.terms) if i not in ignored):
         parts = [feature for feature in term.design.features if np.ptp(feature)] + [term.level] * (not term.on_traits)
         for part in parts:
             values, codes = np.unique(part, return_inverse=True)

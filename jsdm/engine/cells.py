@@ -102,7 +102,7 @@ class Cells:
         limit = np.inf if self.problem.gaussian else 1.5 * self.scale
         own: Any = 0.0
         if self.problem.gaussian:
-            share = variance / (variance + (phi[:1] ** 2).sum(axis=0)[:, None] + self.problem.floor[:, None])
+            share = variance / (variance + self.problem.normal_variance(phi))
             own = (self.problem.y - eta) * (share if self.mask is None else share * self.mask)
         elif near is not None:
             # Stay close to the last total predictor, which the data pin down better than they pin eta.

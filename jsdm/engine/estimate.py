@@ -1,18 +1,20 @@
 """Fit a problem: choose its objective, try several starts and finish the best."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.control import Control
 from jsdm.engine.drivers import centred
+from jsdm.engine.edges import Edge, Peak, edge_searches, other_peaks
 from jsdm.engine.laplace import Laplace
 from jsdm.engine.layout import Layout
 from jsdm.engine.objective import Objective, Point
 from jsdm.engine.problem import Problem
 from jsdm.engine.quadrature import Quadrature
-from jsdm.engine.screening import ran_away, screen, standing
+from jsdm.engine.screening import number_of_starts, ran_away, screen, standing
 from jsdm.engine.search import Search
 from jsdm.engine.starts import Starts
 from jsdm.engine.strata import Strata, suits_strata
@@ -33,6 +35,8 @@ class Estimate:
         The further rise in the log-likelihood that the optimiser expected.
     start_values
         How far each screened start ended above the best of them, in order.
+    other_peaks
+        Lower maxima that are close enough to matter, and differ from this one in rho, a range or a whole variance.
     """
 
     x: Array
@@ -43,6 +47,7 @@ class Estimate:
     remaining: float
     iterations: int
     start_values: tuple[float, ...]
+    other_peaks: tuple[Peak, ...]
 
 
 def make_objective(problem: Problem) -> Objective:
@@ -54,12 +59,13 @@ def make_objective(problem: Problem) -> Objective:
 
 
 def estimate(objective: Objective, control: Control, start: Array | None = None) -> tuple[Estimate, Point]:
-    """Maximise the likelihood, from the given start alone or from the default ones."""
+    """Maximise the likelihood, from the given start alone or from the default ones, and on the edges of its range."""
     with engine_context():
         if other := centred(objective):
             found = estimate(other.objective, control, None if start is None else start + other.shift(start))[0]
             point = objective.evaluate(found.x - other.shift(found.x))
-            return replace(found, x=point.x, gradient=point.gradient), point
+            peaks = tuple(peak._replace(x=peak.x - other.shift(peak.x)) for peak in found.other_peaks)
+            return replace(found, x=point.x, gradient=point.gradient, other_peaks=peaks), point
         if start is not None:
             candidates, values = [Search(objective, start)], [0.0]
         elif objective.problem.nodes:
@@ -70,16 +76,42 @@ def estimate(objective: Objective, control: Control, start: Array | None = None)
                 candidates = [Search(objective, Starts(objective.layout, objective.problem, control.seed).first)]
         else:
             candidates, values = screen(objective, control)
-        best = min((finish(search, control) for search in candidates), key=standing)
-    point = best.point
-    if not np.isfinite(point.value):
-        raise JsdmError("The likelihood is not finite at any start. Look for extreme responses, covariates or offsets.")
-    loglik = objective.layout.prior(point.x)[0] - point.value
-    converged = best.remaining < max(1e-4, control.tolerance) and not ran_away(objective, point.x)
-    spread = tuple(value - min(values) for value in values)
-    return Estimate(
-        point.x, loglik, point.value, point.gradient, converged, best.remaining, best.iterations, spread
-    ), point
+        ended = sorted((finish(search, control) for search in candidates), key=standing)
+        if not np.isfinite(ended[0].point.value):
+            raise JsdmError(
+                "The likelihood is not finite at any start. Look for extreme responses, covariates or offsets."
+            )
+        on_edges = edge_searches(ended[0], partial(_best_with_rho_held, objective, control, start is None))
+        ended = sorted([*ended, *(finish(search, control) for search in on_edges)], key=standing)
+    best, point = ended[0], ended[0].point
+    found = Estimate(
+        x=point.x,
+        loglik=objective.layout.prior(point.x)[0] - point.value,
+        value=point.value,
+        gradient=point.gradient,
+        converged=best.remaining < max(1e-4, control.tolerance) and not ran_away(objective, point.x),
+        remaining=best.remaining,
+        iterations=best.iterations,
+        start_values=tuple(value - min(values) for value in values),
+        other_peaks=other_peaks(ended),
+    )
+    return found, point
+
+
+def _best_with_rho_held(objective: Objective, control: Control, wanted: bool, edge: Edge) -> Array | None:
+    """Where the default starts lead when rho is held at an edge; None if one start is all that the model needs."""
+    if not wanted or edge.term is None or number_of_starts(objective, control)[1] == 1:
+        return None
+    held = make_objective(objective.problem.with_rho(edge.term, round(np.sin(edge.value) ** 2)))
+    return np.insert(screen(held, control)[0][0].point.x, edge.positions[0], edge.value)
+
+
+def refine(objective: Objective, starts: list[Array], control: Control) -> Point:
+    """The nearest maximum to the best of some starts."""
+    if other := centred(objective):
+        point = refine(other.objective, [x + other.shift(x) for x in starts], control)
+        return point._replace(x=point.x - other.shift(point.x), state=None)
+    return finish(min((Search(objective, x) for x in starts), key=standing), control).point
 
 
 def finish(search: Search, control: Control) -> Search:

@@ -5,7 +5,7 @@ each new combination of levels. The posterior of that problem serves known, rela
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -44,7 +44,7 @@ class Targets:
 
 def at_training(problem: Problem, x: Array, hidden: frozenset[int] = frozenset()) -> Iterator["Forecast"]:
     """Forecasts of a problem's own rows, chunk by chunk. No term on the traits may be hidden."""
-    table, hidden = posterior_table(problem), hidden | problem.sampling
+    table, hidden = posterior_table(problem), hidden | problem.errors
     for chunk in row_chunks(table):
         rows = problem.take(chunk)
         targets = Targets(rows, rows.rows, rows, slice(None), np.zeros((len(rows.terms), rows.rows), bool), hidden)
@@ -83,6 +83,16 @@ class Forecast:
             mean += self.rows.offset
         return mean
 
+    @cached_property
+    def imputed(self) -> Array:
+        """The cells that are missing from a row whose other cells are known."""
+        known = self.targets.carriers.observed[:, self.targets.carrier]
+        return ~known & known.any(axis=0)
+
+    def with_residual(self) -> "Forecast":
+        """The forecast that includes a correlated residual, of which a row's known cells say something."""
+        return Forecast(replace(self.targets, hidden=self.targets.hidden - self.rows.residual), self.posterior)
+
     def stacked(self, scores: Array) -> Array:
         """What `State.matrix` multiplies in each row, given the carriers' scores."""
         border, at = self.posterior.structure.border, self.targets.carrier
@@ -92,6 +102,11 @@ class Forecast:
     def hidden_variance(self) -> Any:
         """The prior variance of the terms that are left out."""
         return self.hidden_variance_at(self.posterior.x)
+
+    @property
+    def residual_variance(self) -> Any:
+        """The variance of the correlated residual, if there is one."""
+        return sum(prior_variance(self.rows, self.table.layout, self.posterior.x, i) for i in self.rows.residual)
 
     @cached_property
     def new_variance(self) -> Any:

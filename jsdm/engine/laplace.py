@@ -172,7 +172,7 @@ class Laplace(Objective):
     def _solutions(self, point: Point, tolerance: float, in_table: Array | None = None) -> Iterator[Solution]:
         """Each chunk at the point, solved again if it was not kept or if the table's gradient is wanted."""
         coefficients = self.table(point.x)
-        for chunk, state in zip(self.chunks, point.state):
+        for chunk, state in zip(self.chunks, point.state or [None] * len(self.chunks)):
             if isinstance(state, Solution) and in_table is None:
                 yield state
                 continue

@@ -143,3 +143,21 @@ class Layout:
                 direction[drivers] = (effects @ turn).ravel()
                 directions.append(direction)
         return np.array(directions).reshape(-1, self.size)
+
+
+def off_boundaries(layout: Layout, x: Array, margin: float) -> Array:
+    """Move variances off 0, and rho off 0 and 1: these are stationary points, which a search would never leave."""
+    x = np.where(layout.vanishing & (x == 0), 1e-30 * layout.typical, x)
+    length = layout.lengths(x / layout.typical)
+    short = layout.vanishing & (length < margin)
+    growth = np.where(short, margin / np.maximum(length, 1e-300), 1.0)
+    x *= growth
+    for term, at, drivers in zip(layout.problem.terms, layout.blocks, layout.drivers):
+        if len(term.drivers):
+            # What lv= adds to the mean is its effects times the loadings, and must not grow with those.
+            index = term.block.mode.index[:, : term.block.mode.shared]
+            x[drivers] /= np.tile(np.append(growth[at], 1.0)[index].max(axis=0), len(term.drivers))
+        if term.block.rho is None:
+            quarters, angle = divmod(x[at.stop - 1], np.pi / 2)
+            x[at.stop - 1] = quarters * np.pi / 2 + np.clip(angle, margin, np.pi / 2 - margin)
+    return x

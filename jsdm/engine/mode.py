@@ -11,7 +11,7 @@ from jsdm.engine.starts import link_scale
 
 _MAX_STEPS = 50
 _LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
-_EXACT_MOVE = 1e-3  # a Gaussian step this small leaves no rounding error for a second one to remove
+_EXACT_MOVE = 1e-3  # in eta and in the score; a Gaussian step this small leaves no error for a second one to remove
 _SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
 
 
@@ -63,11 +63,14 @@ def _climb(design: Effects, effects: Array, guide: Density | None, tolerance: fl
         if not np.isfinite(largest):
             return None
         gain = 0.5 * float(gradient @ step)
-        if (
-            (count > 0 or largest < _EXACT_MOVE)
-            if exact
-            else (trusted and largest < tolerance and gain * largest < allowed)
-        ):
+        if exact:
+            # The gradient in a variance has the square of the score, which moves a long way if that variance is tiny.
+            settled = count > 0 or (
+                largest < _EXACT_MOVE and _score_change(density, move, s.problem.scale) < _EXACT_MOVE
+            )
+        else:
+            settled = trusted and largest < tolerance and gain * largest < allowed
+        if settled:
             return Mode(effects, density, factored, step, move, gain)
         start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(design, effects, density)
         length: Any = 1.0
@@ -83,6 +86,11 @@ def _climb(design: Effects, effects: Array, guide: Density | None, tolerance: fl
             length, move = length * shrink, move * shrink
         effects, density = trial, reached
     return None
+
+
+def _score_change(density: Density, move: Array, scale: Array) -> float:
+    """The most that a move in eta changes any cell's score, in units of its trait's scale."""
+    return float((np.abs(density.weight * move).max(axis=1) * scale).max())
 
 
 def _first_guess(design: Effects, near: Mode | Array | None) -> Array:

@@ -49,7 +49,7 @@ def log_density(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
     for family, traits, size, parameters in rows.by_family(phi):
         y, mean, spread = rows.y[traits], eta[traits], variance[traits]
         if family.normal:
-            total = spread + parameters[0] ** 2 + rows.floor[traits, None]
+            total = spread + rows.normal_variance(phi)[traits]
             found[traits] = -0.5 * (np.log(2 * np.pi * total) + (family.link.forward(y) - mean) ** 2 / total)
             found[traits] -= np.log(y) if family.link_name == "log" else 0
         elif not spread.any():

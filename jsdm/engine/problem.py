@@ -13,6 +13,8 @@ from jsdm.covariance.block import Block
 from jsdm.families import Family, Gaussian
 
 Rows = Array | slice
+Families = tuple[tuple[Family, Array], ...]
+"""Each family, with the traits that follow it."""
 
 
 def take(cells: Any, rows: Rows) -> Any:
@@ -72,7 +74,9 @@ class Term:
     drivers
         Covariates that shift the mean of the shared scores, shaped (covariates, rows).
     sampling
-        Whether the term is a known error of the responses, and so no part of what is predicted.
+        Whether the term is a known error of the responses.
+    residual
+        Whether the term is the residual of some Gaussian traits, with correlations between them.
     """
 
     block: Block
@@ -81,6 +85,7 @@ class Term:
     on_traits: bool
     drivers: Array
     sampling: bool = False
+    residual: bool = False
 
     def take(self, rows: Rows) -> "Term":
         level = self.level if self.on_traits else self.level[rows]
@@ -97,8 +102,6 @@ class Problem:
         Responses; a missing cell holds any value that its family accepts.
     observed
         Which cells count.
-    families
-        Each family with the traits that follow it.
     dispersion
         For each position in a family's parameters and each trait, the number of the parameter, or -1 for zero.
     scale
@@ -110,14 +113,15 @@ class Problem:
     label_rank
         Each trait's place among the sorted labels, on which random starts are keyed.
     size, weights, offset, variance
-        Trials, case weights, offsets and known sampling variances: cell arrays, or one number for all cells.
+        Trials, case weights, offsets and known sampling variances: cell arrays, or one number for all cells. The size
+        of a Gaussian cell is its precision, as if it were the mean of that many values.
     nodes
         Quadrature nodes for each axis, or 0 for the Laplace approximation.
     """
 
     y: Array
     observed: Array
-    families: tuple[tuple[Family, Array], ...]
+    families: Families
     dispersion: Array
     fixed: Design
     terms: tuple[Term, ...]
@@ -146,9 +150,36 @@ class Problem:
         return all(type(family) is Gaussian for family, _ in self.families)
 
     @cached_property
-    def sampling(self) -> frozenset[int]:
-        """The terms that are known errors of the responses."""
-        return frozenset(i for i, term in enumerate(self.terms) if term.sampling)
+    def errors(self) -> frozenset[int]:
+        """The terms that are errors of the responses, and so no part of the mean that is predicted."""
+        return frozenset(i for i, term in enumerate(self.terms) if term.sampling or term.residual)
+
+    @cached_property
+    def residual(self) -> frozenset[int]:
+        """The term that is a correlated residual, if there is one."""
+        return frozenset(i for i, term in enumerate(self.terms) if term.residual)
+
+    @property
+    def trials(self) -> Any:
+        """Each cell's number of trials, which is 1 in a family that has none."""
+        if np.ndim(self.size) == 0:
+            return self.size
+        return np.where(self.traits_where(lambda family: family.has_trials)[:, None], self.size, 1)
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """How many times each row counts."""
+        return (self.observed * self.weights).max(axis=0)
+
+    @cached_property
+    def with_sigma(self) -> Array:
+        """A mask of the traits that are normal on the link scale and have a sigma."""
+        normal = self.traits_where(lambda family: family.normal)
+        return normal & (self.dispersion[:1] >= 0).any(axis=0)
+
+    def normal_variance(self, phi: Array) -> Array:
+        """The variance about eta of each cell of the traits that are normal on the link scale."""
+        return (phi[:1] ** 2).sum(axis=0)[:, None] / self.size + self.floor[:, None]
 
     @cached_property
     def measured(self) -> bool:
@@ -167,6 +198,12 @@ class Problem:
         for family, traits in self.families:
             size = self.size[traits] if np.ndim(self.size) else self.size
             yield family, traits, size, list(phi[: len(family.parameters), traits, None])
+
+    def with_rho(self, number: int, rho: float) -> "Problem":
+        """The problem with one term's rho fixed."""
+        terms = list(self.terms)
+        terms[number] = replace(terms[number], block=replace(terms[number].block, rho=rho))
+        return replace(self, terms=tuple(terms))
 
     def take(self, rows: Rows) -> "Problem":
         """The same model, with the same parameters, on some of the rows."""

@@ -13,7 +13,7 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.engine.control import Control
 from jsdm.engine.estimate import finish
-from jsdm.engine.layout import Layout
+from jsdm.engine.layout import off_boundaries
 from jsdm.engine.objective import TIGHT, Objective, Point
 from jsdm.engine.search import Search
 
@@ -42,19 +42,6 @@ class Knot(NamedTuple):
     rise: float
     slope: float
     point: Point
-
-
-def off_boundaries(layout: Layout, x: Array, margin: float) -> Array:
-    """Move variances off 0, and rho off 0 and 1: these are stationary points, which a search would never leave."""
-    x = np.where(layout.vanishing & (x == 0), 1e-30 * layout.typical, x)
-    length = layout.lengths(x / layout.typical)
-    short = layout.vanishing & (length < margin)
-    x[short] *= margin / length[short]
-    for term, at in zip(layout.problem.terms, layout.blocks):
-        if term.block.rho is None:
-            quarters, angle = divmod(x[at.stop - 1], np.pi / 2)
-            x[at.stop - 1] = quarters * np.pi / 2 + np.clip(angle, margin, np.pi / 2 - margin)
-    return x
 
 
 class Tethered(Objective):
@@ -106,7 +93,10 @@ class Profile:
             ends = [self.end(side, height) for side in (-1, 1)]
             if self.lowest.rise > -0.01:
                 break
-            self._centre_on(finish(Search(self.objective, self.lowest.point.x, self.lowest.point), self.control).point)
+            better = finish(Search(self.objective, self.lowest.point.x, self.lowest.point), self.control).point
+            if not np.isfinite(better.value):  # where the random effects have two modes, a point may not be found twice
+                return [np.nan, np.nan]
+            self._centre_on(better)
         return ends
 
     def _centre_on(self, optimum: Point) -> None:

@@ -6,8 +6,9 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.control import Control
+from jsdm.engine.edges import FEW_LEVELS, RELEVANT, differ_in_kind
 from jsdm.engine.laplace import Laplace
-from jsdm.engine.layout import Layout
+from jsdm.engine.layout import Layout, off_boundaries
 from jsdm.engine.objective import Objective
 from jsdm.engine.search import Search
 from jsdm.engine.starts import Starts, least_squares, link_scale
@@ -18,8 +19,11 @@ _HEADED = 0.5  # the tolerance at which a start shows where it is going
 _SCREENED = 0.02  # the tolerance to which every start is taken
 _SAME = 0.25  # screened values closer than this count as one optimum
 _FIRST_ROUND, _MOST_STARTS = 5, 24
-_FEW_LEVELS = 500
 _SCREENING_CELLS = 60_000
+_CELLS_PER_COEFFICIENT = 5
+_SINGULAR, _WELL_INSIDE = 0.05, 0.3  # a ratio of standard deviations, and a distance from zero in typical units
+_HIGH_RHO, _HIGHER, _LOWER = 0.85, (0.95, 1.7), (0.5, 0.6)  # the last two: a rho, and the factor for L that suits it
+_MISRANKED = 0.001  # for each of its cells, a subsample may put a better optimum this far behind
 RUNAWAY = 40.0
 """A standard deviation on the link scale beyond which loadings have run away."""
 
@@ -41,7 +45,7 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
     """The searches worth finishing, and the value at which each start ended."""
     screening = _subsample(objective)
     starts = Starts(objective.layout, screening.problem, control.seed)
-    first, most = _number_of_starts(objective, control)
+    first, most = number_of_starts(objective, control)
     # A subsample cannot rank optima that differ by a little for each parameter, so it need not tell them apart.
     headed = _HEADED if screening is objective else max(_HEADED, objective.layout.size / 100)
     leaders: list[Search] = []
@@ -58,13 +62,14 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
         values.append(search.run(_SCREENED, limit - search.iterations, rival).point.value)
         leaders = sorted([*leaders, search], key=standing)[:3]
     if control.n_init != 1:
-        for x in [*starts.others, *_other_strengths(screening.layout, leaders[0].point.x)]:
+        for x in [*starts.others, *_other_peaks(screening.layout, leaders[0].point.x)]:
             search = Search(screening, x).run(_SCREENED, min(60, control.max_iterations))
             leaders = sorted([*leaders, search], key=standing)[:3]
     if screening is not objective:
         # A subsample can rank optima wrongly, so each distinct one gets a hearing on all the rows.
         distinct = [s for i, s in enumerate(leaders) if not i or s.point.value > leaders[i - 1].point.value + _SAME]
-        margin, leaders = distinct[0].point.value + 0.002 * abs(distinct[0].point.value), []
+        margin = distinct[0].point.value + _MISRANKED * screening.problem.observed.sum()
+        leaders = []
         for search in (s for s in distinct if s.point.value <= margin):
             rival = leaders[0].point.value if leaders else np.inf
             leaders = sorted(
@@ -74,21 +79,27 @@ def screen(objective: Objective, control: Control) -> tuple[list[Search], list[f
     return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0])], values
 
 
-def _other_strengths(layout: Layout, x: Array) -> Iterator[Array]:
-    """Starts from the far side of each estimated rho that rests on few levels.
+def _other_peaks(layout: Layout, x: Array) -> Iterator[Array]:
+    """Starts towards the second peaks that a term on few levels is prone to.
 
-    Such a likelihood can have one peak at a moderate rho, and another at a high rho with a larger Sigma. It can
-    have more where Sigma is singular.
+    Its likelihood can have one peak at a moderate rho, and another at a high rho with a larger Sigma. It can have one
+    where Sigma is singular, and another inside.
     """
     for term, at in zip(layout.problem.terms, layout.blocks):
-        if term.block.rho is None and term.block.levels < _FEW_LEVELS:
-            high, singular = term.block.strength(x[at]) > 0.85, False
-            if term.block.mode.kind == "dep":
-                sizes = np.linalg.svd(term.block.factor((x / layout.typical)[at]))[1]
-                singular = sizes[-1] < 0.05 * sizes[0]
-            for rho, growth in [(0.95, 1.7)] * (not high) + [(0.5, 0.6)] * bool(high or singular):
+        block = term.block
+        if block.levels >= FEW_LEVELS:
+            continue
+        singular = False
+        if block.mode.kind == "dep" and block.source is not None:
+            sizes = np.linalg.svd(block.factor((x / layout.typical)[at]))[1]
+            singular = sizes[-1] < _SINGULAR * sizes[0]
+        if singular:
+            yield off_boundaries(layout, x, _WELL_INSIDE)
+        if block.rho is None:
+            high = block.strength(x[at]) > _HIGH_RHO
+            for rho, growth in [_HIGHER] * (not high) + [_LOWER] * bool(high or singular):
                 other = x.copy()
-                other[at][: term.block.mode.size] *= growth
+                other[at][: block.mode.size] *= growth
                 other[at.stop - 1] = np.arcsin(np.sqrt(rho))
                 yield other
 
@@ -99,8 +110,11 @@ def _joins(search: Search, known: Search, headed: float) -> bool:
 
 
 def _close_but_apart(search: Search, leader: Search) -> bool:
-    """Whether a search might still overtake the leader, by ending at another optimum."""
-    return search.point.value - leader.point.value < max(_SAME, 10 * search.remaining) and _apart(search, leader)
+    """Whether a search might still overtake the leader at another optimum, or is at a peak that intervals need."""
+    gap = search.point.value - leader.point.value
+    if gap < RELEVANT and differ_in_kind(search.objective.layout, search.point.x, leader.point.x):
+        return True
+    return gap < max(_SAME, 10 * search.remaining) and _apart(search, leader)
 
 
 def _apart(one: Search, other: Search) -> bool:
@@ -132,20 +146,20 @@ def _all_failed(values: list[float]) -> bool:
     return len(values) < _FIRST_ROUND and not np.isfinite(values).any()
 
 
-def _number_of_starts(objective: Objective, control: Control) -> tuple[int, int]:
+def number_of_starts(objective: Objective, control: Control) -> tuple[int, int]:
     """The fewest and the most starts to try."""
     blocks = [term.block for term in objective.problem.terms]
-    latent, ranged = [b.mode.kind == "latent" for b in blocks], [bool(b.source and len(b.source.start)) for b in blocks]
+    if control.n_init and blocks:
+        return control.n_init, control.n_init
+    latent, ranged = [b.mode.kind == "latent" for b in blocks], [b.has_range for b in blocks]
     if isinstance(objective, Strata) and objective.separable and len(blocks) == 1:
         mode = blocks[0].mode
         if mode.rotates and not mode.unique and objective.problem.dispersion.max() == 0:
             return 1, 1  # probabilistic PCA, whose only maximum is at the leading axes
     if not any(latent + ranged):
         return 1, 1
-    if control.n_init:
-        return control.n_init, control.n_init
     # On few levels, axes and a range can trade off in several ways, some of which attract few starts.
-    rugged = any(a and b and block.levels < _FEW_LEVELS for a, b, block in zip(latent, ranged, blocks))
+    rugged = any(a and b and block.levels < FEW_LEVELS for a, b, block in zip(latent, ranged, blocks))
     return _FIRST_ROUND * (1 + rugged), _MOST_STARTS
 
 
@@ -162,6 +176,11 @@ def _subsample(objective: Objective) -> Objective:
     )
     order = np.argsort(totals, kind="stable")
     sample = problem.take(order[np.linspace(0, problem.rows - 1, count).astype(int)])
+    if (
+        sample.observed.sum(axis=1).min() < _CELLS_PER_COEFFICIENT * objective.table.shape[0]
+        and not problem.observed.all()
+    ):
+        return objective  # some trait is observed in too few of the rows to spare any
     layout = Layout(sample)
     # Rare traits may be absent from the sample; a weak pull keeps their parameters in range.
     weak = (not problem.gaussian) * 0.02 / layout.typical**2 * (layout.vanishing | (layout.group < 0))

@@ -6,7 +6,8 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.forecast import linear_predictor
-from jsdm.engine.problem import Problem
+from jsdm.engine.layout import Layout
+from jsdm.engine.problem import Problem, Term
 from jsdm.engine.table import Table
 
 _BATCH = 1_000_000  # cells drawn at once
@@ -18,23 +19,28 @@ def draw_predictors(problem: Problem, table: Table, x: Array, rng: np.random.Gen
     for begin in range(0, count, size):
         eta = np.repeat(base[None], min(size, count - begin), axis=0)
         for term, at in zip(problem.terms, table.layout.blocks):
-            if term.sampling:
+            if term.sampling or term.residual:
                 continue
-            scores = term.block.sample(x[at], rng, len(eta))[..., term.level]
-            for loadings, feature in zip(term.design.spread(term.block.factor(x[at])), term.design.features):
-                effect = np.einsum("tc,nct->nt", loadings, scores)[..., None] if term.on_traits else loadings @ scores
-                eta += effect * feature
+            _add_effects(eta, term, x[at], rng)
         yield eta
 
 
-def draw_responses(problem: Problem, eta: Array, phi: Array, rng: np.random.Generator) -> Array:
-    """A response for each eta, shaped (..., traits, rows)."""
+def draw_responses(problem: Problem, eta: Array, layout: Layout, x: Array, rng: np.random.Generator) -> Array:
+    """A response for each eta of a batch, with the terms that are its errors drawn afresh."""
+    eta = eta.copy()
     if np.ndim(problem.variance):
-        eta = eta + np.sqrt(problem.variance) * rng.standard_normal(eta.shape)
-    for term in (problem.terms[i] for i in problem.sampling):
-        errors = term.block.sample(np.empty(0), rng, eta.size // problem.y.size)[..., term.level] * term.design.features
-        eta = eta + errors.reshape(*eta.shape[:-2], 1, -1)
+        eta += np.sqrt(problem.variance) * rng.standard_normal(eta.shape)
+    for number in sorted(problem.errors):
+        _add_effects(eta, problem.terms[number], x[layout.blocks[number]], rng)
     y = np.empty(eta.shape)
-    for family, traits, size, parameters in problem.by_family(phi):
-        y[..., traits, :] = family.sample(rng, size, eta[..., traits, :], parameters)
+    for family, traits, size, parameters in problem.by_family(layout.phi(x)):
+        y[:, traits] = family.sample(rng, size, eta[:, traits], parameters)
     return y
+
+
+def _add_effects(eta: Array, term: Term, parameters: Array, rng: np.random.Generator) -> None:
+    """Add a new draw of a term's effects to each eta of a batch."""
+    scores = term.block.sample(parameters, rng, len(eta))[..., term.level]
+    for loadings, feature in zip(term.design.spread(term.block.factor(parameters)), term.design.features):
+        effect = np.einsum("tc,nct->nt", loadings, scores)[..., None] if term.on_traits else loadings @ scores
+        eta += effect * feature

@@ -78,9 +78,13 @@ class Starts:
         self.others = list(self._with_slopes(problem, residuals))
 
     def random(self, number: int) -> Array:
-        """The first start with its latent loadings and its sources' parameters drawn afresh."""
+        """The first start with its latent loadings and its sources' parameters drawn afresh.
+
+        A model with neither has its variances and rho drawn instead.
+        """
         layout, problem = self.layout, self.layout.problem
         x = self.first.copy()
+        has_axes_or_range = any(t.block.mode.kind == "latent" or t.block.has_range for t in problem.terms)
         for term, at in zip(problem.terms, layout.blocks):
             block, design = term.block, term.design
             rng = np.random.default_rng([self.seed, number, block.mode.size, block.levels])
@@ -90,6 +94,9 @@ class Starts:
                 size = np.linalg.norm(factor[order], axis=1, keepdims=True) / np.sqrt(shared)
                 factor[order, :shared] = 0.7 * size * rng.standard_normal((len(order), shared))
                 x[at][: block.mode.size] = block.mode.parameters(factor)
+            elif not has_axes_or_range:
+                x[at][: block.mode.size] *= rng.lognormal() * rng.lognormal(0, 0.5, block.mode.size)
+                x[at][block.source_slice.stop :] = rng.uniform(0, np.pi / 2)
             x[at][block.source_slice] += 0.7 * rng.standard_normal(block.source_slice.stop - block.source_slice.start)
         return x
 

@@ -48,7 +48,8 @@ class State(NamedTuple):
 def suits_strata(table: Table) -> bool:
     """Whether the model can be rotated, and is small enough for that to be the faster way."""
     problem = table.layout.problem
-    plain = problem.gaussian and problem.observed.all() and np.ndim(problem.weights) == np.ndim(problem.variance) == 0
+    alike = all(np.ndim(cells) == 0 for cells in (problem.size, problem.weights, problem.variance))
+    plain = problem.gaussian and problem.observed.all() and alike
     if not plain or table.shape[0] * problem.traits > 3000 or problem.traits > max(100, problem.rows / 10):
         return False
     if any(t.on_traits or len(t.drivers) or (t.design.features != 1).any() for t in problem.terms):

@@ -143,6 +143,6 @@ def _unnamed(data: Any, what: str) -> pd.DataFrame:
 
 def _numbers(column: pd.Series, what: str) -> Array:
     try:
-        return as_numbers(as_column(column), str(column.name))
+        return as_numbers(as_column(column), str(column.name), text_dates=False)
     except JsdmError as error:
         raise JsdmError(f"{error} If it labels the rows, make it the index of {what}, or leave it out.") from None

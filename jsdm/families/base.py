@@ -64,6 +64,12 @@ class Parameter:
         Whether users see `value` added to what they see of the family's previous parameter, as for ordered cutpoints.
     scatter
         Whether it sets the scatter of a continuous response, whose density has no bound as the scatter vanishes.
+    tested
+        Whether it is shared only as far as the data support that, under ``dispersion="auto"``.
+    needs
+        A response without which a trait's own value of it would run off to infinity.
+    beside_next
+        Gives what users see from `value` and the value of the family's next parameter, if that enters into it.
     """
 
     name: str
@@ -75,6 +81,9 @@ class Parameter:
     bounds: tuple[float, float] = (0.0, np.inf)
     cumulative: bool = False
     scatter: bool = False
+    tested: bool = False
+    needs: float | None = None
+    beside_next: Callable[[Array, Array], Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -113,10 +122,10 @@ class Family(ABC):
     def parameters(self) -> tuple[Parameter, ...]:
         return ()
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list["Family"]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list["Family"]:
         """The form of the family for each of some traits, given their responses as rows.
 
-        `shared` says whether the user asked for traits to share parameters, and is None by default.
+        `shared` says whether they are to share their parameters.
         """
         return [self] * len(y)
 

@@ -35,7 +35,7 @@ class Beta(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return (replace(CONCENTRATION, value=self.scale.precision),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         return [replace(self, scale=self.scale.stretched(_beta_units(y, observed).min()))] * len(y)
 
     def valid(self, y: Array, size: Any) -> Array:
@@ -92,14 +92,16 @@ class OrderedBeta(Beta):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        name = "cut1" if self.classes[0] == 0 else "cut2"
-        first = Parameter(name, np.asarray, shared=True, dispersion=False, bounds=(-np.inf, np.inf))
+        name, end = ("cut1", 0.0) if self.classes[0] == 0 else ("cut2", 1.0)
+        anywhere = (-np.inf, np.inf)
+        first = Parameter(name, np.asarray, shared=True, dispersion=False, bounds=anywhere, tested=True, needs=end)
         second = [
-            replace(gap, dispersion=False, bounds=first.bounds, cumulative=True) for gap in self.choice.parameters
+            replace(gap, dispersion=False, bounds=anywhere, cumulative=True, needs=1.0)
+            for gap in self.choice.parameters
         ]
         return *super().parameters, first, *second
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         # The cutpoint of an end that never occurs would run off to infinity.
         classes = tuple(code for code in self.classes if code == _INSIDE or (y == code).any())
         kind = replace(self, classes=classes) if len(classes) > 1 else Beta(self.link_name)
@@ -167,7 +169,7 @@ class BetaBinomial(Binomial):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.scale.precision, limit="the binomial limit"),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         # One trial is Bernoulli whatever phi is.
         forms = Binomial(self.link_name).adapt(y, size, observed, shared)
         # The variance over the binomial's is about 1 + size / phi, so many trials show a small excess.

@@ -33,7 +33,7 @@ class Binomial(Family):
     def categorical(self) -> bool:
         return self.bernoulli
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         single = (size == 1).all(axis=1) if np.ndim(size) else np.ones(len(y), bool)
         huge = bool(np.max(size) > HUGE_COUNT)
         return [replace(self, bernoulli=bool(one), huge=huge and not one) for one in single]

@@ -30,7 +30,7 @@ class Poisson(Family):
     support = "whole numbers from 0"
     has_zeros = True
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         return [replace(self, huge=bool(y.max() > HUGE_COUNT))] * len(y)
 
     def valid(self, y: Array, size: Any) -> Array:
@@ -72,7 +72,7 @@ class NegativeBinomial2(Poisson):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.scale.precision, limit="the Poisson limit"),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         # The floor must add no variance to the largest count.
         hugeness = max(float(y.max()) / HUGE_COUNT, 1.0)
         return [replace(self, scale=Scale(floor=Scale.floor / hugeness), huge=hugeness > 1)] * len(y)
@@ -148,7 +148,7 @@ class NegativeBinomial1(NegativeBinomial2):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.scale.excess, limit="the Poisson limit"),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         return [self] * len(y)  # the floor adds the same trifle to the variance of any count
 
     def gamma_shape(self, mean: Array, phi: Phi) -> Array:

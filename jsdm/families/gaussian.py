@@ -12,9 +12,18 @@ from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """Mean eta and variance ``sigma^2 + floor``; the engine sets a tiny floor so that sigma can be zero."""
+    """Mean eta and variance ``sigma^2 / size + floor``, where the size is a precision weight over a typical one.
+
+    Attributes
+    ----------
+    floor
+        A tiny variance that the engine sets, so that sigma can be zero.
+    typical_weight
+        The precision weight of a cell of size 1. Users see sigma at a weight of 1.
+    """
 
     floor: Any = field(default=0.0, compare=False)
+    typical_weight: float = 1.0
 
     name = "gaussian"
     links = ("identity",)
@@ -23,7 +32,14 @@ class Gaussian(Family):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("sigma", np.abs, shared=True, limit="zero", has_units=True, scatter=True),)
+        return (
+            Parameter(
+                "sigma", self._at_unit_weight, shared=True, limit="zero", has_units=True, scatter=True, tested=True
+            ),
+        )
+
+    def _at_unit_weight(self, sigma: Array) -> Array:
+        return np.abs(sigma) * np.sqrt(self.typical_weight)
 
     @property
     def overdispersed(self) -> bool:
@@ -34,13 +50,14 @@ class Gaussian(Family):
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         (sigma,) = phi
-        precision = 1 / (sigma**2 + self.floor)
+        precision = 1 / (sigma**2 / size + self.floor)
         residual = y - eta
         score = residual * precision
 
         def higher() -> tuple[Any, list[Derivatives]]:
-            shrink = -2 * sigma * precision
-            return 0.0, [Derivatives(sigma * (score * score - precision), shrink * score, shrink * precision)]
+            half_slope = sigma / size  # of the variance
+            shrink = -2 * half_slope * precision
+            return 0.0, [Derivatives(half_slope * (score * score - precision), shrink * score, shrink * precision)]
 
         logp = 0.5 * (np.log(precision / (2 * np.pi)) - residual * score)
         return Expansion(logp, score, np.broadcast_to(precision, score.shape), higher)
@@ -52,10 +69,10 @@ class Gaussian(Family):
         return [spread]
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
-        return special.ndtr((y - eta) / np.abs(phi[0]))
+        return special.ndtr((y - eta) * np.sqrt(size) / np.abs(phi[0]))
 
     def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
-        return rng.normal(eta, np.abs(phi[0]))
+        return rng.normal(eta, np.abs(phi[0]) / np.sqrt(size))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return 0.0

@@ -19,7 +19,7 @@ class Modified(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return self.base.parameters
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
         return [replace(self, base=form) for form in self.base.adapt(y, size, observed, shared)]
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:

@@ -14,7 +14,6 @@ from jsdm.arrays import Array
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, square
 
 _FAR = 1e4  # stands for the infinite cutpoints at the ends
-_CROWDED = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,16 +35,15 @@ class Ordinal(Family):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return tuple(
-            Parameter(f"cut{number}", square, self.shared, limit="an empty class", cumulative=number > 2)
+            Parameter(f"cut{number}", square, self.shared, limit="an empty class", cumulative=number > 2, tested=True)
             for number in range(2, len(self.classes))
         )
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
-        shown = [np.unique(row[seen], return_counts=True) for row, seen in zip(y, observed)]
-        pooled = np.unique(np.concatenate([classes for classes, _ in shown]))
-        if _one_scale(shown, pooled) if shared is None else shared:
-            return [replace(self, classes=tuple(pooled.tolist()))] * len(y)
-        return [replace(self, classes=tuple(classes.tolist()), shared=False) for classes, _ in shown]
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+        if shared is False:
+            shown = [np.unique(row[seen]) for row, seen in zip(y, observed)]
+            return [replace(self, classes=tuple(classes.tolist()), shared=False) for classes in shown]
+        return [replace(self, classes=tuple(np.unique(y[observed]).tolist()))] * len(y)
 
     def valid(self, y: Array, size: Any) -> Array:
         return np.isin(y, self.classes) if self.classes else np.isfinite(y)
@@ -108,19 +106,6 @@ class Ordinal(Family):
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         return self.link.variance
-
-
-def _one_scale(shown: list[tuple[Array, Array]], pooled: Array) -> bool:
-    """Whether the classes that traits lack are those that they would rarely reach, as for the cover of rare species.
-
-    A trait on a scale of its own stops short of the pooled classes, or skips some, right beside its crowded ones.
-    """
-    abrupt = 0
-    for classes, counts in shown:
-        skips = np.diff(np.searchsorted(pooled, classes), prepend=-1, append=len(pooled)) > 1
-        crowded = np.concatenate([[True], counts >= min(_CROWDED, 0.5 / len(classes)) * counts.sum(), [True]])
-        abrupt += bool((skips & crowded[:-1] & crowded[1:]).any())
-    return abrupt < _CROWDED * len(shown)
 
 
 def _pick(rank: Array, ends: list[Any]) -> tuple[Array, Array]:

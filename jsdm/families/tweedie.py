@@ -24,9 +24,19 @@ def _power_slope(t: Array) -> Array:
 
 @dataclass(frozen=True)
 class Tweedie(Family):
-    """Mean ``mu = exp(eta)`` and variance ``phi mu^power``; `typical` holds each trait's mean, for the start."""
+    """Mean ``mu = exp(eta)`` and variance ``phi mu^power``.
+
+    Phi has the amounts' unit to the power ``2 - power``. The optimiser works with the log of phi in a unit that the
+    data set, so that it takes the same path whatever unit they were recorded in.
+
+    Attributes
+    ----------
+    typical, log_unit
+        Each trait's mean, for the start, and the mean of their logarithms.
+    """
 
     typical: Any = field(default=1.0, compare=False)
+    log_unit: float = 0.0
 
     name = "tweedie"
     links = ("log",)
@@ -36,10 +46,17 @@ class Tweedie(Family):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         power = Parameter("power", _power, shared=True, dispersion=False, limit="the gamma limit", bounds=(1.0, 2.0))
-        return Parameter("phi", np.exp, scatter=True), power
+        return Parameter("phi", np.exp, scatter=True, beside_next=self._in_recorded_unit), power
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool | None) -> list[Family]:
-        return [replace(self, typical=y.mean(axis=1, where=observed))] * len(y)
+    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+        typical = y.mean(axis=1, where=observed)
+        return [replace(self, typical=typical, log_unit=float(np.log(typical).mean()))] * len(y)
+
+    def _in_recorded_unit(self, phi: Array, power: Array) -> Array:
+        return phi * np.exp((2 - power) * self.log_unit)
+
+    def _log_phi(self, phi: Phi) -> Array:
+        return phi[0] + (2 - _power(phi[1])) * self.log_unit
 
     def valid(self, y: Array, size: Any) -> Array:
         return y >= 0
@@ -47,12 +64,14 @@ class Tweedie(Family):
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         power = _power(phi[1])
         down, up = power - 1, 2 - power
-        seen, expected = y * np.exp(-down * eta - phi[0]), np.exp(up * eta - phi[0])
+        log_phi = self._log_phi(phi)
+        seen, expected = y * np.exp(-down * eta - log_phi), np.exp(up * eta - log_phi)
         falling, rising = seen / down, expected / up
         logp, score, weight = -falling - rising, seen - expected, down * seen + up * expected
 
         def higher() -> tuple[Any, list[Derivatives]]:
-            in_power = falling / down - rising / up - eta * logp, -eta * score, score - eta * weight
+            log_mean = eta - self.log_unit
+            in_power = falling / down - rising / up - log_mean * logp, -log_mean * score, score - log_mean * weight
             chain = _power_slope(phi[1])
             found = [Derivatives(-logp, -score, -weight), Derivatives(*(chain * part for part in in_power))]
             return up * up * expected - down * down * seen, found
@@ -60,12 +79,12 @@ class Tweedie(Family):
         return Expansion(logp, score, weight, higher)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
-        y, log_phi, angle = np.broadcast_arrays(y, *phi)
+        y, log_phi, angle = np.broadcast_arrays(y, self._log_phi(phi), phi[1])
         out, positive = np.zeros((3, *y.shape)), y > 0
         for t in np.unique(angle):
             cells = positive & (angle == t)
             value, in_phi, in_power = _series(np.log(y[cells]), log_phi[cells], float(_power(t)))
-            out[:, cells] = value, in_phi, in_power * _power_slope(t)
+            out[:, cells] = value, in_phi, (in_power - self.log_unit * in_phi) * _power_slope(t)
         return out[0], [out[1], out[2]]
 
     def start(self, y: Array, size: Any) -> Array:
@@ -73,13 +92,14 @@ class Tweedie(Family):
         return np.log(y + 0.15 * np.where(mean > 0, mean, 1.0))
 
     def start_parameters(self, spread: Array) -> list[Any]:
-        return [np.log(2 * spread**2 * np.sqrt(self.typical)), np.pi / 4]
+        return [np.log(2 * spread**2) + 0.5 * (np.log(self.typical) - self.log_unit), np.pi / 4]
 
     def _compound(self, eta: Array, phi: Phi) -> tuple[Array, Array, Array]:
         """The expected number of amounts, and the shape and scale of each."""
         power = _power(phi[1])
         down, up = power - 1, 2 - power
-        return np.exp(up * eta - phi[0]) / up, up / down, down * np.exp(down * eta + phi[0])
+        log_phi = self._log_phi(phi)
+        return np.exp(up * eta - log_phi) / up, up / down, down * np.exp(down * eta + log_phi)
 
     def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
         y, rate, shape, scale = np.broadcast_arrays(y, *self._compound(eta, phi))
@@ -92,7 +112,7 @@ class Tweedie(Family):
         return rng.gamma(draw_poisson(rng, rate) * shape, scale)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
-        return np.log1p(np.exp(phi[0]) * mean ** (_power(phi[1]) - 2))
+        return np.log1p(np.exp(self._log_phi(phi)) * mean ** (_power(phi[1]) - 2))
 
 
 def _amounts_within(limit: Array, rate: Array, shape: Array) -> Array:

@@ -54,7 +54,7 @@ def parse_formula(formula: str) -> TermGraph:
             known = _only_argument(node, "V")
         else:
             terms += _covariance_terms(node)
-    return TermGraph(response, expand(fixed, _is_special), tuple(offsets), tuple(terms), known)
+    return TermGraph(response, expand(fixed, _is_special), tuple(dict.fromkeys(offsets)), tuple(terms), known)
 
 
 def _is_special(node: Node) -> bool:
@@ -92,7 +92,9 @@ def _covariance_terms(node: Node) -> list[CovarianceTerm]:
         if child.kind == "keyword" and child.text not in allowed:
             raise child.error(f"{node.text}() has no argument {child.text!r}. It takes {listing(allowed, 12)}.")
     if node.text.endswith("scalar"):
-        options.setdefault("common", Node("constant", "True"))
+        always = Node("constant", "True")
+        if options.setdefault("common", always) != always:
+            raise options["common"].error(f"{node.text}() always has common=True. Write indep for a variance each.")
 
     (bar,) = arguments
     design, grouping, correlated = Predictor(True), bar, True

@@ -99,7 +99,7 @@ class Associations(Covariances):
         Parameters
         ----------
         level
-            A latent term, as for `extract_Sigma`.
+            A latent term or its level, as for `extract_Sigma`. The total has every term of that level.
         link_residual
             With "auto", the total includes sigma squared or the link residual if each level has one row, since the
             residual then falls at that level. With "none" it never does.
@@ -153,16 +153,17 @@ class Associations(Covariances):
         seed: int | None = None,
         reml: bool | str = "auto",
     ) -> pd.DataFrame:
-        """The share of each trait's variance between species that follows the tree.
+        """The share of each trait's variance that follows the tree or, for a pedigree, the heritability.
 
-        That is rho times the structured term's variance, over the variance of all the terms on the same levels.
+        That is rho times the structured variance, over the variance of every term and the residual, on the link scale.
+        The fixed effects and known sampling variances are left out.
 
         Parameters
         ----------
         level
-            A structured term; the phylogenetic one by default. For a pedigree the result is the heritability.
+            A source or a structured term; by default the tree, or else the pedigree.
         link_residual
-            As for `extract_communality`.
+            With "auto", the total includes sigma squared or the link residual. With "none" it does not.
         method, alpha, nsim, seed, reml
             As for `conf_int`.
 

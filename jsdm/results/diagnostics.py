@@ -67,10 +67,7 @@ def diagnose(fit: Fitted, number: int, reported: dict[str, float]) -> Diagnostic
     mode, factor = term.block.mode, term.block.factor(parameters)
     total, shared = (factor**2).sum(axis=1), (factor[:, : mode.shared] ** 2).sum(axis=1)
     # Traits without a Gaussian sigma are judged against a variance of 1 on their own scale.
-    noise, phi = fit.problem.scale**2, fit.layout.phi(fit.x)
-    for family, traits in fit.problem.families:
-        if family.normal:
-            noise[traits] = np.where(fit.problem.dispersion[0, traits] >= 0, phi[0, traits] ** 2, noise[traits])
+    noise = np.where(fit.problem.with_sigma, (fit.layout.phi(fit.x)[:1] ** 2).sum(axis=0), fit.problem.scale**2)
     noise = (
         noise[(term.design.weights != 0).argmax(axis=1)] / (term.design.features**2).mean(axis=1)[term.design.feature]
     )

@@ -39,6 +39,11 @@ def trait_coefficients(fit: Prediction, alpha: float) -> pd.DataFrame:
         spread, at = problem.fixed.matrix(), fit.layout.fixed
         variance = spread.multiply(spread @ fit.covariance.matrix[at, at]).sum(axis=1)
         estimate, se = (part.reshape(len(features), -1).T for part in (spread @ fit.x[at], np.sqrt(variance)))
+    if (aliasing := fit.assembly.aliasing) is not None:
+        whole = aliasing.encoding
+        dropped = unit([whole.features[i] for i in whole.feature[~aliasing.kept]])
+        unknown = (np.abs(whole.weights[~aliasing.kept]).T @ dropped > 0) & (se == 0)
+        estimate, se = np.where(unknown, np.nan, [estimate, se])
     index = pd.MultiIndex.from_product([fit.traits, map(feature_name, features)], names=["trait", "covariate"])
     return _with_intervals(index, estimate, se, alpha)
 

@@ -41,8 +41,9 @@ class Slopes:
         products = [product for encoding in encodings for product in _row_products(encoding)]
         self.kept = np.flatnonzero([bool(product.factors) for product in products])
         self.products = [products[i] for i in self.kept]
-        weights = (problem.observed * problem.weights).max(axis=0)
-        self.covariance = np.cov(values[self.kept], aweights=weights, bias=True).reshape((len(self.kept),) * 2)
+        self.covariance = np.cov(values[self.kept], aweights=problem.row_weights, bias=True).reshape(
+            (len(self.kept),) * 2
+        )
         self.estimate = self._whole(self.table(fit.x), self.posterior)
 
     def variance(self, features: Any = slice(None)) -> Array:

@@ -61,6 +61,15 @@ class Fitted:
         with engine_context():
             return term_scores(self.problem, self.x)
 
+    @cached_property
+    def frequencies(self) -> Array:
+        """How many observations each cell stands for."""
+        problem = self.problem
+        if np.ndim(problem.weights) == 0:
+            return problem.observed
+        counted = self.assembly.weighting.where(self.assembly.traits, "frequencies")[:, None]
+        return np.where(counted, problem.weights, 1).astype(int) * problem.observed
+
     @property
     def formula(self) -> str:
         """The formula, with its products multiplied out."""
@@ -83,13 +92,14 @@ class Fitted:
 
     @property
     def nobs(self) -> int:
-        """The number of observed cells."""
-        return int(self.problem.observed.sum())
+        """The number of observed cells, each counted as often as its frequency weight says."""
+        return int(self.frequencies.sum())
 
     @property
     def n_units(self) -> int:
         """The number of units, which is the sample size in `bic`."""
-        return self.assembly.tiers.units
+        tiers = self.assembly.tiers
+        return int(self.frequencies.max(axis=0).sum() if tiers.unit is None else tiers.unit_of_row.max() + 1)
 
     @property
     def df_model(self) -> int:

@@ -1,6 +1,5 @@
 """Estimates, standard errors, intervals and Wald tests, under statsmodels' names."""
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,8 +11,9 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.results.fitted import Fitted
+from jsdm.results.hypotheses import wald_statistic
 from jsdm.results.intervals import intervals
-from jsdm.results.parameters import reported
+from jsdm.results.parameters import derived_parameters, reported
 from jsdm.results.quantities import Quantity, joint_covariance, standard_errors
 
 
@@ -89,7 +89,7 @@ class Inference(Fitted):
             the likelihood-ratio test, at about five refits for each parameter. "bootstrap" takes percentiles of refits
             to data drawn from the model.
         parm
-            The names of the parameters wanted; all by default.
+            The names of the parameters wanted, or of a range or half-life such as "spatial.range"; all by default.
         nsim, seed
             The number of bootstrap refits, and their seed, which defaults to that of the fit's `Control`.
         reml
@@ -102,8 +102,10 @@ class Inference(Fitted):
         pandas.DataFrame
             With `lower` and `upper`. After a bootstrap, ``attrs["failed"]`` counts the refits that were left out.
         """
-        quantities, names = self.quantities, self.params.index
+        quantities = self.quantities
         if parm is not None:
+            quantities = [*quantities, *derived_parameters(self)]
+            names = pd.Index([name for quantity in quantities for name in quantity.index])
             wanted = pd.Index([parm] if isinstance(parm, str) else parm)
             if len(unknown := wanted.difference(names, sort=False)):
                 raise JsdmError(f"{unknown[0]!r} is not in params. {suggestion(unknown[0], names)}")
@@ -157,8 +159,9 @@ class Inference(Fitted):
         Parameters
         ----------
         r_matrix
-            Names of `params` that are all zero under the null hypothesis; text such as ``"x = 0, a = 2 * b"``; a matrix
-            R over `fe_params` or `params`, for ``R b = 0``; or a pair ``(R, q)``, for ``R b = q``.
+            Names of `params` that are all zero under the null hypothesis; text such as ``"x = 0, a = 2 * b"``; a dict
+            of values by name; a matrix R over `fe_params` or `params`, for ``R b = 0``; or a pair ``(R, q)``, for
+            ``R b = q``.
 
         Returns
         -------
@@ -167,41 +170,9 @@ class Inference(Fitted):
         """
         from statsmodels.stats.contrast import ContrastResults
 
-        params = self.params
-        matrix, values = _restrictions(r_matrix, params.index, len(self.problem.fixed))
-        gap, variance = matrix @ params.to_numpy() - values, matrix @ self.cov_params().to_numpy() @ matrix.T
-        sd = np.sqrt(variance.diagonal()) + 1e-300
-        variance, gap = variance / sd / sd[:, None], gap / sd
-        statistic = float(gap @ np.linalg.pinv(variance, 1e-10, hermitian=True) @ gap)
-        rank = int(np.linalg.matrix_rank(variance, 1e-10, hermitian=True))
+        bounded = np.concatenate([np.broadcast_to(np.greater_equal(q.lower, 0), len(q.index)) for q in self.quantities])
+        covariance = self.cov_params().to_numpy()
+        statistic, rank = wald_statistic(r_matrix, self.params, covariance, len(self.problem.fixed), bounded)
         return ContrastResults(
             chi2=statistic, df_denom=rank, statistic=statistic, distribution="chi2", dist_args=(rank,)
         )
-
-
-def _restrictions(given: Any, names: pd.Index, fixed: int) -> tuple[np.ndarray, Any]:
-    """R and q."""
-    if isinstance(given, str) and given in names:
-        given = [given]
-    if isinstance(given, list | pd.Index) and len(given) and all(isinstance(n, str) and n in names for n in given):
-        return (names.get_indexer(given)[:, None] == np.arange(len(names))) * 1.0, 0.0
-    if isinstance(given, str) or (isinstance(given, list) and all(isinstance(part, str) for part in given)):
-        return _parse_restrictions(given if isinstance(given, str) else ", ".join(given), names)
-    matrix, values = given if isinstance(given, tuple) else (given, 0.0)
-    matrix = np.atleast_2d(np.asarray(matrix, float))
-    if matrix.shape[1] not in (fixed, len(names)):
-        raise JsdmError(f"The restrictions need {fixed} columns, for fe_params, or {len(names)}, for params.")
-    return np.pad(matrix, ((0, 0), (0, len(names) - matrix.shape[1]))), np.ravel(values)
-
-
-def _parse_restrictions(text: str, names: pd.Index) -> tuple[np.ndarray, Any]:
-    from formulaic.utils.constraints import LinearConstraints
-
-    # Formulaic cannot read names with brackets, so it is given plain stand-ins.
-    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    plain = re.sub(rf"(?<![\w.])`?({pattern})`?(?![\w.])", lambda found: f"b{names.get_loc(found[1])}_", text)
-    try:
-        parsed = LinearConstraints.from_spec(plain, [f"b{i}_" for i in range(len(names))])
-    except Exception as error:  # formulaic raises several unrelated kinds
-        raise JsdmError(f"Cannot read the restrictions {text!r}. Write them with the names in params.") from error
-    return parsed.constraint_matrix, parsed.constraint_values

@@ -10,7 +10,7 @@ import pandas as pd
 from jsdm.engine.forecast import at_training
 from jsdm.parallel import engine_context
 from jsdm.results.cells import response_mean
-from jsdm.results.checks.reason import named
+from jsdm.results.checks.reason import figure, named
 from jsdm.results.fitted import Fitted
 
 _INFLATED = 10.0
@@ -26,8 +26,8 @@ def inflated_means(fit: Fitted) -> pd.Series:
         with engine_context():
             for forecast in at_training(problem, fit.x, hidden):
                 mean = response_mean(fit, forecast.rows, forecast.mean, forecast.hidden_variance)
-                ratio += mean.sum(axis=1, where=forecast.rows.observed)
-        ratio /= np.where(logged, problem.y.sum(axis=1, where=problem.observed), 1)
+                ratio += (mean * forecast.rows.weights).sum(axis=1, where=forecast.rows.observed)
+        ratio /= np.where(logged, (problem.y * problem.weights).sum(axis=1, where=problem.observed), 1)
     return pd.Series(ratio, fit.traits)[logged & (ratio > _INFLATED)].sort_values(ascending=False)
 
 
@@ -35,6 +35,6 @@ def inflation_message(ratios: pd.Series) -> str:
     """What to tell the user about some `inflated_means`."""
     return (
         f"At new sites like the surveyed ones, the predicted means of {named(ratios.index)} are "
-        f"{'up to ' * (len(ratios) > 1)}{ratios.max():,.0f} times the observed means. To predict their abundance, "
-        "refit with penalty=1."
+        f"{'up to ' * (len(ratios) > 1)}{figure(ratios.max().round())} times the observed means. "
+        "To predict their abundance, refit with penalty=1."
     )

@@ -8,13 +8,15 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.grid import Placement
-from jsdm.design.newdata import NewData, is_wide, read_new
+from jsdm.design.newdata import NewData, is_wide, read_new, row_weights, warn_of_unknown
+from jsdm.design.responses import read_numbers
 from jsdm.design.sampling import SAMPLE, with_samples
 from jsdm.engine.carriers import join
 from jsdm.engine.forecast import Forecast, at_targets, at_training
 from jsdm.engine.posterior import posterior_table
 from jsdm.engine.problem import Problem
 from jsdm.errors import JsdmError
+from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import as_frame
 from jsdm.results.fitted import Fitted
 
@@ -39,10 +41,13 @@ def table_of(fit: Fitted, newdata: Any) -> pd.DataFrame:
 
 def hidden_terms(fit: Fitted, re_form: Any) -> frozenset[int]:
     """The terms that `re_form` leaves out."""
-    everything = frozenset(range(len(fit.problem.terms)))
+    tiers = fit.assembly.tiers
     if isinstance(re_form, str) and re_form == "all":
         return frozenset()
-    return everything if re_form is None else everything - fit.assembly.tiers.find_all(re_form)
+    levels = [] if re_form is None else [re_form] if isinstance(re_form, str) else re_form
+    if not np.iterable(levels) or not all(isinstance(level, str) for level in levels):
+        raise JsdmError(f"re_form={re_form!r} must be 'all', None for no random effects, or the levels to keep.")
+    return frozenset(tiers.modelled) - {number for level in levels for number in tiers.matching(level)}
 
 
 def read_rows(
@@ -51,12 +56,23 @@ def read_rows(
     """Read some rows of a table. Only in the training data do rows have ``.row`` levels that the fit knows."""
     training = fit.assembly.frame
     own = frame is training or (
-        bool({".row", SAMPLE} & {*fit.assembly.training.needs.names}) and frame.equals(training)
+        bool({".row", SAMPLE} & {*fit.assembly.training.needs.names} or fit.problem.residual) and frame.equals(training)
     )
     part = (with_samples(fit.assembly.terms, frame) if own else frame).iloc[rows]
-    return read_new(
-        fit.assembly, part.assign(**{".row": np.arange(len(frame))[rows]}) if own else part, hidden, given, own
-    )
+    if own:
+        part = part.assign(**{".row": np.arange(len(frame))[rows]})
+    return read_new(fit.assembly, part, hidden, given, own, _sizing_weights(fit, part, own))
+
+
+def _sizing_weights(fit: Fitted, part: pd.DataFrame, own: bool) -> Array | None:
+    """The weights of some rows, if the fit takes them for precisions or trials and the table has them."""
+    assembly, name = fit.assembly, fit.assembly.options.weights
+    if not assembly.weighting.where(assembly.traits, "precisions", "proportions", "successes").any():
+        return None
+    if isinstance(name, str) and name in part.columns:
+        return np.nan_to_num(read_numbers(Node("name", name), part, assembly.evaluate))
+    weights = row_weights(assembly)
+    return weights[part[".row"]] if own and weights is not None else None
 
 
 def pieces(
@@ -67,6 +83,7 @@ def pieces(
     placement = training.sheet.placement
     placed = ((placement.row >= 0) | (placement.trait < 0)).all()
     if frame is fit.assembly.frame and placed and given is None and not any(problem.terms[i].on_traits for i in hidden):
+        warn_of_unknown(fit.assembly, placement)
         yield Piece(at_training(problem, fit.x, hidden), placement, training.trait)
         return
     whole = whole or (given is not None and not (is_wide(fit.assembly, frame) and _unrelated(fit, frame)))

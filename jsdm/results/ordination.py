@@ -42,7 +42,7 @@ class Levels(Fitted):
         """For each term, by name, the fitted effects: levels by traits or coefficients."""
         found = {}
         for term, labels, at, scores in zip(self.problem.terms, self.assembly.terms, self.layout.blocks, self.scores):
-            if not term.sampling:
+            if not (term.sampling or term.residual):
                 effects = term.block.uncentred(term.block.factor(self.x[at])) @ scores.mode
                 found[labels.name] = pd.DataFrame(effects.T, labels.level_index, labels.labels.copy())
         return found

@@ -7,36 +7,27 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.errors import JsdmError, suggestion
+from jsdm.errors import JsdmError
+from jsdm.inputs.labels import match_labels
 from jsdm.linalg.dense import Cholesky, correlation
-from jsdm.results.parameters import factor_parts
-from jsdm.results.quantities import Products, Quantity, positions
-from jsdm.results.sigma import Covariances
+from jsdm.results.quantities import Products, Quantity
+from jsdm.results.sigma import Covariances, LevelSigma
 
 
 class Pairs:
-    """One term's Sigma, as ``shared shared' + diag(own)``, among all its traits or the chosen ones."""
+    """A level's Sigma among all its traits, or the chosen ones."""
 
     def __init__(self, fit: Covariances, level: str | None, part: str, link_residual: str, traits: Any) -> None:
-        number = fit.find_term(level)
-        self.at_estimate = fit.sigma_matrix(fit.x, number, part, link_residual)
-        block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
-        self.fit, self.part, self.labels, self.at = fit, part, labels.labels, fit.layout.blocks[number]
-        self.low_rank, self.factor_parts = block.mode.kind == "latent", factor_parts(block)
-        self.linked = part == "total" and link_residual == "auto" and labels.per_trait and not fit.problem.gaussian
-        self.depends = np.append(positions(self.at), positions(fit.layout.dispersion)[: None if self.linked else 0])
+        self.sigma = LevelSigma(fit, level, part, link_residual)
+        self.parts = self.sigma.parts
+        self.depends = self.sigma.depends
+        self.labels = self.sigma.level.labels
+        self.low_rank = any(fit.problem.terms[i].block.mode.kind == "latent" for i in self.sigma.level.terms)
         self.chosen = np.arange(len(self.labels))
         if traits is not None:
-            wanted = pd.Index([traits] if isinstance(traits, str) else traits)
-            if len(unknown := wanted.difference(self.labels, sort=False)):
-                raise JsdmError(f"{labels.name!r} has no trait {unknown[0]!r}. {suggestion(unknown[0], self.labels)}")
-            self.chosen = self.chosen[self.labels.isin(wanted)]
-
-    def parts(self, x: Array) -> tuple[Array, Array]:
-        """The shared columns, and each trait's own variance."""
-        shared, own = self.factor_parts(x[self.at])
-        own = own * (self.part != "shared") + (self.fit.link_residuals(x) if self.linked else 0)
-        return shared * (self.part != "unique"), own
+            wanted = traits if pd.api.types.is_list_like(traits) else [traits]
+            where = f"the traits of {self.sigma.level.name!r}"
+            self.chosen = np.unique(match_labels(wanted, self.labels, "the names in traits=", where))
 
     def variances(self) -> Quantity:
         """The diagonal."""
@@ -62,7 +53,7 @@ class Pairs:
 
     def partial_correlations(self) -> Quantity:
         """The correlations given all the term's other traits, chosen or not."""
-        if not np.linalg.eigvalsh(correlation(np.nan_to_num(self.at_estimate)))[0] > 1e-6:
+        if not np.linalg.eigvalsh(correlation(np.nan_to_num(self.sigma.matrix(self.sigma.fit.x))))[0] > 1e-6:
             raise JsdmError(
                 "Sigma is singular, so some traits determine others and partial correlations do not exist. They need "
                 "each trait to have a variance of its own: from unique=True, or from link_residual='auto'."
@@ -77,8 +68,7 @@ class Pairs:
             return (root / np.sqrt(1 / own - (root**2).sum(axis=1))[:, None])[self.chosen]
 
         def matrix(x: Array) -> Array:
-            shared, own = self.parts(x)
-            return -correlation(Cholesky(shared @ shared.T + np.diag(own)).inverse())[np.ix_(self.chosen, self.chosen)]
+            return -correlation(Cholesky(self.sigma.matrix(x)).inverse())[np.ix_(self.chosen, self.chosen)]
 
         return self._products(vectors, 1.0, None if self.low_rank else matrix)
 

@@ -20,6 +20,16 @@ def reported(fit: Fitted) -> list[Quantity]:
     return [q for q in (fixed_effects(fit), *terms, family_parameters(fit)) if len(q.index)]
 
 
+def derived_parameters(fit: Fitted) -> list[Quantity]:
+    """What follows from the sources' parameters, such as a range, and is not among the `reported` ones."""
+    found = []
+    for number, term in enumerate(fit.problem.terms):
+        if term.block.has_range:
+            own, every = (source_parameters(fit, number, derived) for derived in (False, True))
+            found.append(every.pick(~every.index.isin(own.index)))
+    return found
+
+
 def fixed_effects(fit: Fitted) -> Quantity:
     """The coefficients."""
     at = fit.layout.fixed
@@ -31,27 +41,36 @@ def family_parameters(fit: Fitted) -> Quantity:
     at, found = fit.layout.dispersion, fit.layout.family_parameters
     kinds = [parameter for parameter, _ in found]
     same = pd.Series([kind.name for kind in kinds]).duplicated(keep=False)
-    names = [
-        f"{kind.name}[{','.join(map(label_text, fit.traits[traits[:3]]))}{',...' * (len(traits) > 3)}]"
-        if several or len(traits) == 1 < len(fit.traits)
-        else kind.name
-        for (kind, traits), several in zip(found, same)
-    ]
-    groups = {kind: np.flatnonzero([other == kind for other in kinds]) for kind in dict.fromkeys(kinds)}
     previous, numbers = np.zeros(len(kinds) + 1, int), fit.problem.dispersion
     previous[numbers[1:]] = numbers[:-1]
-    stacked = [number for number, kind in enumerate(kinds) if kind.cumulative]
+    following = np.zeros(len(kinds) + 1, int)
+    following[numbers[:-1]] = numbers[1:]
+    names, stacked = [], []
+    for number, ((kind, traits), several) in enumerate(zip(found, same)):
+        name = kind.name
+        if kind.cumulative and np.isin(traits, found[previous[number]][1]).all():
+            stacked.append(number)
+        elif kind.cumulative:  # traits that share a gap have no one cutpoint to add it to
+            name = f"{name}-{kinds[previous[number]].name}"
+        if several or len(traits) == 1 < len(fit.traits):
+            name += f"[{','.join(map(label_text, fit.traits[traits[:3]]))}{',...' * (len(traits) > 3)}]"
+        names.append(name)
+    groups = {kind: np.flatnonzero([other == kind for other in kinds]) for kind in dict.fromkeys(kinds)}
 
     def value(x: Array) -> Array:
         values = np.empty(len(kinds))
         for kind, members in groups.items():
             values[members] = kind.value(x[at][members])
+        for kind, members in groups.items():
+            if kind.beside_next:
+                values[members] = kind.beside_next(values[members], values[following[members]])
         for number in stacked:
             values[number] += values[previous[number]]
         return values
 
     lower, upper = np.reshape([kind.bounds for kind in kinds], (-1, 2)).T
-    return Quantity(pd.Index(names), value, positions(at), lower, upper, elementwise=not stacked)
+    elementwise = not stacked and not any(kind.beside_next for kind in groups)
+    return Quantity(pd.Index(names), value, positions(at), lower, upper, elementwise)
 
 
 def user_factor(block: Block, parameters: Array) -> Array:
@@ -101,7 +120,9 @@ def term_parameters(fit: Fitted, number: int) -> Iterator[Quantity]:
         return Quantity(pd.Index([f"{labels.name}.{kind}{key}" for key in keys]), value, depends, **bounds)  # type: ignore[arg-type]
 
     if mode.kind == "dep":
-        rows, cols, _ = mode.free
+        rows, cols, numbers = mode.free
+        first = np.sort(np.unique(numbers, return_index=True)[1])  # of the blocks that share their parameters
+        rows, cols = rows[first], cols[first]
         partner = np.concatenate([members for members, _ in mode.blocks])[cols]
 
         def entries(x: Array) -> Array:

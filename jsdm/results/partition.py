@@ -11,12 +11,13 @@ from jsdm.results.effects import fourth_corner, trait_coefficients
 from jsdm.results.environment import covariate_variances, environment_correlations
 from jsdm.results.gradient import gradient_table
 from jsdm.results.intervals import intervals
+from jsdm.results.levels import counts_residual
 from jsdm.results.newrows import hidden_terms, table_of
 from jsdm.results.pairs import Pairs
 from jsdm.results.prediction import check_alpha
 from jsdm.results.richness import richness
 from jsdm.results.shares import residual_variance, term_variance
-from jsdm.results.sigma import Covariances, counts_residual
+from jsdm.results.sigma import Covariances
 
 
 class Partition(Covariances):
@@ -133,7 +134,8 @@ class Partition(Covariances):
             raise JsdmError(f"nsim={nsim!r} must be a whole number from 2.")
         with engine_context():
             table = environment_correlations(self, traits, alpha, nsim, seed)
-        if not (residual and len(table) and (level or any(labels.per_trait for labels in self.assembly.terms))):
+        between_traits = any(self.assembly.terms[i].per_trait for i in self.assembly.tiers.modelled)
+        if not (residual and len(table) and (level or between_traits)):
             return table
         pairs = Pairs(self, level, "total", link_residual, pd.unique(table[["trait_1", "trait_2"]].stack()))
         beside = intervals(self, [pairs.correlations()], "wald", alpha, nsim, None)

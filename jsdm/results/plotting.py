@@ -8,7 +8,7 @@ from jsdm.results.figures import views
 from jsdm.results.figures.covariance import CovarianceFigures
 from jsdm.results.figures.covariates import CovariateFigures
 from jsdm.results.figures.sources import SourceFigures
-from jsdm.results.residuals import Residuals
+from jsdm.results.residuals import Residuals, residual_cells
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,8 +43,7 @@ class Plotting(CovarianceFigures, CovariateFigures, SourceFigures, Residuals):
         from jsdm.plots.residuals import residual_checks
 
         x = views.fixed_predictor(self) if against is None else views.data_column(self, against)
-        table = pd.DataFrame(
-            {"residual": self.residuals(seed=seed).to_numpy(), "x": x, "trait": views.cell_traits(self)}
-        )
+        table = pd.DataFrame({"x": x, "trait": views.cell_traits(self)}).iloc[residual_cells(self)]
+        table = table.reset_index(drop=True).assign(residual=self.residuals(seed=seed).to_numpy())
         table = views.keep(table[table["residual"].notna()], "trait", traits, "traits")
         return residual_checks(table, x.name, ax)

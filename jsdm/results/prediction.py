@@ -13,6 +13,7 @@ from jsdm.design.newdata import is_wide
 from jsdm.engine.forecast import Forecast, at_training
 from jsdm.engine.posterior import posterior_table
 from jsdm.engine.predictive import by_blocks
+from jsdm.engine.problem import Problem
 from jsdm.engine.propagation import parameter_variance
 from jsdm.engine.simulation import draw_predictors, draw_responses
 from jsdm.errors import JsdmError, listing, warn
@@ -22,6 +23,7 @@ from jsdm.results.cells import cell_index, gather, response_mean, training_serie
 from jsdm.results.fitted import Fitted
 from jsdm.results.means import inflated_means, inflation_message
 from jsdm.results.newrows import hidden_terms, pieces, read_rows, table_of
+from jsdm.results.observations import observation_interval
 
 _STEP = 1e-4
 
@@ -32,7 +34,8 @@ class Prediction(Fitted):
     @cached_property
     def fitted_means(self) -> Array:
         with engine_context():
-            return np.hstack([response_mean(self, f.rows, f.mean) for f in at_training(self.problem, self.x)])
+            forecasts = at_training(self.problem, self.x)
+            return np.hstack([response_mean(self, f.rows, f.mean, f.residual_variance) for f in forecasts])
 
     @cached_property
     def covariance_root(self) -> Array:
@@ -53,7 +56,7 @@ class Prediction(Fitted):
         """The responses less `fittedvalues`; NaN for missing cells."""
         problem = self.problem
         return training_series(
-            self, np.where(problem.observed, problem.y / problem.size - self.fitted_means, np.nan), "resid", 0.0
+            self, np.where(problem.observed, problem.y / problem.trials - self.fitted_means, np.nan), "resid", 0.0
         )
 
     def predict(
@@ -64,6 +67,7 @@ class Prediction(Fitted):
         se_fit: bool = False,
         given: Any = None,
         alpha: float = 0.05,
+        observation: bool | str = "auto",
     ) -> pd.DataFrame:
         """Predict each cell.
 
@@ -82,20 +86,31 @@ class Prediction(Fitted):
             "all", None for no random effects, or the levels of the terms to keep.
         se_fit
             Whether to add standard errors and intervals, which cover the parameters and the random effects that are
-            kept. They describe the mean of a cell, not a single observation of it.
+            kept. They describe the mean of a cell.
         given
             Traits whose responses in `newdata` are conditioned on.
         alpha
             One minus the intervals' coverage.
+        observation
+            Whether to add the interval for a single new observation, which is the one for an imputed value. It has
+            the scatter of the response too. "auto" adds it beside `se_fit` if every trait is Gaussian or lognormal.
 
         Returns
         -------
         pandas.DataFrame
-            The data with `est`, and `se`, `lower` and `upper` if asked for. Wide data get a row for each trait.
+            The data with `est`; with `se`, `lower` and `upper` if asked for; and with `obs_lower` and `obs_upper` for
+            an observation. Wide data get a row for each trait.
         """
         if type not in ("response", "link"):
             raise JsdmError(f"type={type!r} must be 'response' or 'link'.")
-        table = prediction_table(self, newdata, type == "link", re_form, se_fit, given, alpha)
+        if np.ndim(observation) or observation not in ("auto", True, False):
+            raise JsdmError(f"observation={observation!r} must be 'auto', True or False.")
+        on_responses = type == "response" or self.problem.gaussian
+        if observation == "auto":
+            observation = bool(se_fit) and on_responses and all(family.normal for family, _ in self.problem.families)
+        elif observation and not on_responses:
+            raise JsdmError("An observation has no interval on the link scale. Use type='response'.")
+        table = prediction_table(self, newdata, type == "link", re_form, se_fit, given, alpha, bool(observation))
         if type == "response" and (newdata is not None or hidden_terms(self, re_form)):
             warn_of_inflation(self, self.traits)
         return table
@@ -123,7 +138,7 @@ class Prediction(Fitted):
         """
         if not isinstance(nsim, int | np.integer) or nsim < 1:
             raise JsdmError(f"nsim={nsim!r} must be a whole number from 1.")
-        rng, frame, phi = np.random.default_rng(seed), table_of(self, newdata), self.layout.phi(self.x)
+        rng, frame = np.random.default_rng(seed), table_of(self, newdata)
         draws = []
         with engine_context():
             if condition_on_RE:
@@ -131,32 +146,48 @@ class Prediction(Fitted):
                 placement, trait, chunks = piece.placement, piece.trait, []
                 for forecast in piece.forecasts:
                     _refuse_unlocated(self, forecast.rows)
-                    chunks.append(
-                        draw_responses(forecast.rows, np.array([forecast.draw(rng) for _ in range(nsim)]), phi, rng)
-                    )
+                    chunks.append(_draws(self, forecast.rows, np.array([forecast.draw(rng) for _ in range(nsim)]), rng))
                 draws = [gather(self, cells, placement, trait) for cells in np.concatenate(chunks, axis=2)]
             else:
                 new = read_rows(self, frame)
                 _refuse_unlocated(self, new.rows)
                 for eta in draw_predictors(new.rows, posterior_table(self.problem), self.x, rng, nsim):
-                    draws += [
-                        gather(self, y, new.placement, new.trait) for y in draw_responses(new.rows, eta, phi, rng)
-                    ]
+                    draws += [gather(self, y, new.placement, new.trait) for y in _draws(self, new.rows, eta, rng)]
         index = cell_index(self, frame, is_wide(self.assembly, frame))
         return pd.DataFrame(np.array(draws).T, index, [f"sim_{i + 1}" for i in range(nsim)], copy=False)
 
 
 def prediction_table(
-    fit: Prediction, newdata: Any, on_link: bool, re_form: Any, se_fit: bool, given: Any, alpha: float
+    fit: Prediction,
+    newdata: Any,
+    on_link: bool,
+    re_form: Any,
+    se_fit: bool,
+    given: Any,
+    alpha: float,
+    observation: bool = False,
 ) -> pd.DataFrame:
     """What `predict` returns."""
     check_alpha(alpha)
-    frame, names = table_of(fit, newdata), ["est", "se", "lower", "upper"][: 4 if se_fit else 1]
+    frame = table_of(fit, newdata)
+    names = ["est", *(["se", "lower", "upper"] if se_fit else []), *(["obs_lower", "obs_upper"] if observation else [])]
     wide = is_wide(fit.assembly, frame)
     out, done = np.empty((len(names), len(frame) * (len(fit.assembly.training.traits) if wide else 1))), 0
+
+    def columns(forecast: Forecast) -> list[Array]:
+        found = _estimates(fit, forecast, on_link, se_fit, alpha)
+        if observation:
+            found += _observation_interval(fit, forecast, alpha)
+        return found
+
+    def with_imputed(forecast: Forecast) -> list[Array]:
+        if not (fit.problem.residual and forecast.imputed.any()):
+            return columns(forecast)
+        return list(np.where(forecast.imputed, columns(forecast.with_residual()), columns(forecast)))
+
     with engine_context():
         for piece in pieces(fit, frame, hidden_terms(fit, re_form), given):
-            parts = [_estimates(fit, forecast, on_link, se_fit, alpha) for forecast in piece.forecasts]
+            parts = [with_imputed(forecast) for forecast in piece.forecasts]
             for i, name in enumerate(names):
                 cells = np.hstack([part[i] for part in parts] or [np.zeros((fit.problem.traits, 1))])
                 constant = np.nan if on_link else 0.0 if name == "se" else None
@@ -187,6 +218,18 @@ def _refuse_unlocated(fit: Fitted, rows: Any) -> None:
     for term, labels in zip(rows.terms, fit.assembly.terms):
         if (term.level < 0).any():
             raise JsdmError(f"Simulating {labels.term.keyword}() needs {listing(labels.levels.columns)} in newdata.")
+
+
+def _draws(fit: Fitted, rows: Problem, eta: Array, rng: np.random.Generator) -> Array:
+    """Responses in the form that the data have, which for a binomial with weights may be proportions."""
+    proportions = fit.assembly.weighting.where(fit.assembly.traits, "proportions")
+    y = draw_responses(rows, eta, fit.layout, fit.x, rng)
+    return y / np.where(proportions[:, None], rows.size, 1) if proportions.any() else y
+
+
+def _observation_interval(fit: Prediction, forecast: Forecast, alpha: float) -> list[Array]:
+    variance = forecast.variance + parameter_variance(forecast, fit.covariance_root) + forecast.hidden_variance
+    return observation_interval(forecast.rows, fit.layout.phi(fit.x), forecast.mean, variance, alpha)
 
 
 def _estimates(fit: Prediction, forecast: Forecast, on_link: bool, se_fit: bool, alpha: float) -> list[Array]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.profile import Measure, Profile, off_boundaries
+from jsdm.engine.layout import off_boundaries
+from jsdm.engine.profile import Measure, Profile
 from jsdm.errors import listing, warn
 from jsdm.parallel import run_many
 from jsdm.results.fitted import Fitted
@@ -64,6 +65,16 @@ def _one_interval(fit: Fitted, quantity: Quantity, height: float, number: int) -
     # The fit's own point has a history that a worker's lacks, and the last digits would show it.
     objective = fit.optimum[0]
     optimum = objective.evaluate(fit.x)
+    if not np.isfinite(optimum.value):
+        return [np.nan, np.nan, 0.0]
     profile = Profile(objective, optimum, measure, fit.control)
-    ends = [scale.backward(end) for end in profile.interval(height)]
-    return [*(ends[::-1] if ends[0] > ends[1] else ends), optimum.value - profile.centre.point.value]
+    reached = profile.interval(height)
+    gain = optimum.value - profile.centre.point.value
+    for peak in fit.estimate.other_peaks:
+        # The values that another peak supports belong in the interval too, with whatever lies between.
+        if (room := height**2 - 2 * (peak.gap + gain)) > 0:
+            beside = Profile(objective, objective.evaluate(peak.x, optimum), measure, fit.control)
+            further = [np.nan_to_num(beside.end(side, room**0.5), nan=beside.centre.position) for side in (-1, 1)]
+            reached = [np.minimum(reached[0], further[0]), np.maximum(reached[1], further[1])]
+    ends = [scale.backward(end) for end in reached]
+    return [*(ends[::-1] if ends[0] > ends[1] else ends), gain]

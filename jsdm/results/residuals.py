@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, ranges
 from jsdm.engine.forecast import Forecast, at_training
+from jsdm.engine.problem import Problem
 from jsdm.errors import JsdmError
 from jsdm.families import Family
 from jsdm.families.quadrature import normal_average
 from jsdm.parallel import engine_context
 from jsdm.results.cells import training_series
 from jsdm.results.prediction import Prediction
+
+_MOST_OBSERVATIONS = 20_000_000
 
 
 class Residuals(Prediction):
@@ -36,7 +39,7 @@ class Residuals(Prediction):
         Returns
         -------
         pandas.Series
-            NaN for missing cells.
+            NaN for missing cells. A row with a frequency weight has that many quantile residuals, under one label.
         """
         if kind not in ("quantile", "response"):
             raise JsdmError(f"kind={kind!r} must be 'quantile' or 'response'.")
@@ -44,10 +47,43 @@ class Residuals(Prediction):
             return self.resid
         # Taking a cell's own information out of its posterior loses every digit unless it has some noise.
         problem = replace(self.problem, floor=np.maximum(self.problem.floor, 1e-6 * self.problem.scale**2))
+        repeated = self.frequencies.max() > 1
+        if repeated:
+            problem = _expanded(problem, self.frequencies)
         rng, phi = np.random.default_rng(seed), self.layout.phi(self.x)
         with engine_context():
             scores = np.hstack([_normal_scores(forecast, phi, rng) for forecast in at_training(problem, self.x)])
-        return training_series(self, np.where(problem.observed, scores, np.nan), "residual", np.nan)
+        scores = np.where(problem.observed, scores, np.nan)
+        return _by_observation(self, scores) if repeated else training_series(self, scores, "residual", np.nan)
+
+
+def residual_cells(fit: Prediction) -> Array:
+    """For each quantile residual, the place of its cell in `fittedvalues`."""
+    copies = training_series(fit, fit.frequencies, "copies", 1).fillna(1).clip(lower=1).to_numpy(int)
+    return np.repeat(np.arange(len(copies)), copies)
+
+
+def _expanded(problem: Problem, frequencies: Array) -> Problem:
+    """The problem with each cell written out as many times as it was observed."""
+    copies = frequencies.max(axis=0)
+    if copies.sum() * problem.traits > _MOST_OBSERVATIONS:
+        raise JsdmError(
+            f"The weights stand for over {_MOST_OBSERVATIONS:,} observations, each of which would have a quantile "
+            "residual. Use kind='response'."
+        )
+    row = np.repeat(np.arange(problem.rows), copies)
+    each = problem.weights / np.maximum(frequencies, 1)
+    return replace(problem.take(row), observed=ranges(0 * copies, copies) < frequencies[:, row], weights=each[:, row])
+
+
+def _by_observation(fit: Prediction, scores: Array) -> pd.Series:
+    """The scores of an `_expanded` problem, each under the label of its cell."""
+    copies, place = fit.frequencies.max(axis=0), residual_cells(fit)
+    first = np.arange(len(scores))[:, None] * scores.shape[1] + np.cumsum(copies) - copies
+    found = training_series(fit, first, "residual", np.nan).iloc[place]
+    position = found.to_numpy() + np.arange(len(place)) - np.searchsorted(place, place)
+    values = np.append(scores, np.nan)[np.nan_to_num(position, nan=-1).astype(int)]
+    return pd.Series(values, found.index, name="residual")
 
 
 def _normal_scores(forecast: Forecast, phi: Array, rng: np.random.Generator) -> Array:
@@ -56,9 +92,7 @@ def _normal_scores(forecast: Forecast, phi: Array, rng: np.random.Generator) -> 
     for family, traits, size, parameters in rows.by_family(phi):
         y, centre, spread = rows.y[traits], mean[traits], variance[traits]
         if family.normal:
-            scores[traits] = (family.link.forward(y) - centre) / np.sqrt(
-                spread + parameters[0] ** 2 + rows.floor[traits, None]
-            )
+            scores[traits] = (family.link.forward(y) - centre) / np.sqrt(spread + rows.normal_variance(phi)[traits])
             continue
         sharpness = np.maximum(np.sqrt(np.abs(information[traits])), 1 / rows.scale[traits, None])
         place = partial(_randomised_cdf, family, y, size, parameters, rng.random(y.shape))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from jsdm.engine.estimate import estimate, make_objective
-from jsdm.engine.profile import off_boundaries
+from jsdm.engine.layout import off_boundaries
 from jsdm.engine.screening import ran_away
 from jsdm.errors import JsdmError, warn
 from jsdm.parallel import engine_context
@@ -21,6 +21,7 @@ MOST_COEFFICIENTS = 200
 """The fixed effects form a dense block, so by default no more than this many are integrated out."""
 
 _TOLERANCE = 1e-5  # the restricted likelihood can rise for ever, and ever more slowly, as a range grows
+_UNFINISHED = 0.01  # a search that expects to gain more than this has not found a maximum
 _REFITS: WeakKeyDictionary[Fitted, Fitted] = WeakKeyDictionary()
 
 
@@ -51,8 +52,12 @@ def restricted(fit: Fitted, reml: bool | str) -> Fitted:
         with engine_context():
             objective = make_objective(problem)
         start = off_boundaries(fit.layout, fit.x, 0.2)
-        found, point = estimate(objective, replace(control, tolerance=max(control.tolerance, _TOLERANCE)), start)
-        if found.remaining > 0.01 or ran_away(objective, found.x):
+        try:
+            found, point = estimate(objective, replace(control, tolerance=max(control.tolerance, _TOLERANCE)), start)
+            clear = found.remaining <= _UNFINISHED and not ran_away(objective, found.x)
+        except JsdmError:
+            clear = False
+        if not clear:
             warn("The restricted likelihood has no clear maximum, so these intervals use the fit's and may be biased.")
             return fit
         _REFITS[fit] = Fitted(replace(fit.assembly, problem=problem), found, control, (objective, point))

@@ -29,10 +29,13 @@ def richness(
     found = []
     for piece in pieces(fit, frame if by_cell else sites, hidden, whole=by_cell):
         parts = [_expected(fit, forecast, counted, se_fit) for forecast in piece.forecasts]
+        values = np.hstack([*parts, np.full((1 + se_fit, 1), np.nan)])
+        if piece.placement.unknown is not None:
+            values[:, :-1][:, piece.placement.unknown[counted].any(axis=0)] = np.nan
         row = piece.placement.row.ravel()
         if by_cell:
             row = pd.Series(row).groupby(site).max().to_numpy()
-        found.append(np.hstack([*parts, np.full((1 + se_fit, 1), np.nan)])[:, row])
+        found.append(values[:, row])
     estimate, *errors = np.hstack(found)
     if not se_fit:
         return with_columns(sites, {"est": estimate + certain})

@@ -7,22 +7,30 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.terms import once_per_level
+from jsdm.design.tiers import is_nested
 from jsdm.errors import JsdmError
-from jsdm.results.ordination import latent_term
-from jsdm.results.parameters import factor_parts
+from jsdm.results.levels import coefficient_parts, counts_residual, level_of, trait_parts, variance_of
 from jsdm.results.quantities import Quantity
-from jsdm.results.sigma import Covariances, counts_residual
+from jsdm.results.sigma import Covariances
 
 Variance = Callable[[Array], Array]
 
 
 def communality(fit: Covariances, level: str | None, link_residual: str) -> Quantity:
-    """A latent term's shared variance over its total."""
-    number = latent_term(fit, level)
-    labels, total = fit.assembly.terms[number], [term_variance(fit, number, by_trait=False)]
-    if counts_residual(link_residual) and labels.per_trait:
-        total.append(residual_variance(fit, fit.problem.terms[number].level))
-    return _share(fit, labels.labels, [term_variance(fit, number, by_trait=False, with_psi=False)], total)
+    """The variance of a level's latent axes, over all of that level's."""
+    tiers, terms = fit.assembly.tiers, fit.problem.terms
+    latent = [i for i in tiers.modelled if terms[i].block.mode.kind == "latent"]
+    named = tiers.find_level(level, latent, "latent")
+    number = named[0]
+    beside = sorted({i for one in named for i in tiers.beside(one)})
+    whole = level_of(fit, beside if fit.assembly.terms[number].per_trait else named)
+    shared = variance_of(level_of(fit, named).parts(typical=True), with_own=False)
+    total = [variance_of(whole.parts(typical=True))]
+    if counts_residual(link_residual) and whole.per_trait:
+        once = once_per_level(terms[number].level, fit.problem.observed)
+        rest = [residual_variance(fit), *(term_variance(fit, i) for i in _residual_terms(fit) if i not in beside)]
+        total.append(lambda x: np.where(once, sum(part(x) for part in rest), 0))
+    return _share(fit, whole.labels, [shared], total)
 
 
 def repeatability(fit: Covariances, level: str | None) -> Quantity:
@@ -31,9 +39,10 @@ def repeatability(fit: Covariances, level: str | None) -> Quantity:
     in_rows = [i for i in tiers.modelled if not terms[i].on_traits]
     unit = tiers.unit_of_row
     if level not in (None, "unit") or not in_rows:
-        named = [i for i in tiers.aliases.get(level or "", []) if i in in_rows]
-        unit = terms[named[0] if named else tiers.find(level, in_rows, "grouping")].level
-    between, residual = [i for i in in_rows if _nested(unit, terms[i].level)], residual_variance(fit)
+        named = tiers.on_grouping.get(str(level)) or tiers.find_level(level, in_rows, "grouping")
+        unit = terms[tiers.find(tiers.names[named[0]], in_rows, "grouping")].level
+    between = [i for i in in_rows if is_nested(unit, terms[i].level)]
+    residual = residual_variance(fit)
     if between == in_rows and not residual(fit.x).any():
         raise JsdmError("Nothing varies within a unit in this model. Repeatability needs units measured repeatedly.")
     variances = {i: term_variance(fit, i) for i in in_rows}
@@ -41,26 +50,62 @@ def repeatability(fit: Covariances, level: str | None) -> Quantity:
 
 
 def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Quantity:
-    """Rho times a structured term's variance, over the variance of everything at the same levels."""
-    terms, labels = fit.problem.terms, fit.assembly.terms
-    structured = [i for i, term in enumerate(terms) if term.block.source is not None]
-    trees = [i for i in structured if labels[i].term.source == "phylo"]
-    number = fit.assembly.tiers.find(level, trees if level is None and trees else structured, "structured")
-    term, at = terms[number], fit.layout.blocks[number]
-    index = labels[number].labels if term.on_traits else fit.traits
+    """Rho times the variance of a structured level, over the variance of every term and the residual."""
+    tiers, terms, labels = fit.assembly.tiers, fit.problem.terms, fit.assembly.terms
+    structured = [i for i in tiers.modelled if terms[i].block.source is not None]
+    inherited = [i for i in structured if labels[i].term.source == "phylo"]
+    inherited = inherited or [i for i in structured if labels[i].term.source == "animal"]
+    numbers = tiers.find_level(level, inherited if level is None and inherited else structured, "structured")
+    on_traits = terms[numbers[0]].on_traits
+    index = labels[numbers[0]].labels.append([labels[i].labels for i in numbers]).unique() if on_traits else fit.traits
 
-    def aligned(i: int) -> Variance:
+    def variance(i: int) -> Variance:
         """Terms over the traits themselves vary coefficients, of which each term may have its own set."""
-        variance = term_variance(fit, i, by_trait=not term.on_traits)
-        places = (labels[i].labels if term.on_traits else index).get_indexer(index)
-        return lambda x: np.append(variance(x), 0.0)[places]
+        if not on_traits:
+            return term_variance(fit, i)
+        own = variance_of(coefficient_parts(fit, i))
+        places = labels[i].labels.get_indexer(index)
+        return lambda x: np.append(own(x), 0.0)[places]
 
-    peers = [i for i in fit.assembly.tiers.modelled if terms[i].on_traits == term.on_traits]
-    total = [aligned(i) for i in peers if _nested(term.level, terms[i].level) and _nested(terms[i].level, term.level)]
-    if counts_residual(link_residual) and not term.on_traits:
-        total.append(residual_variance(fit, term.level))
-    own = aligned(number)
-    return _share(fit, index, [lambda x: term.block.strength(x[at]) * own(x)], total, term.block.rho or 1.0)
+    def related(i: int) -> Variance:
+        whole = variance(i)
+        return lambda x: terms[i].block.strength(x[fit.layout.blocks[i]]) * whole(x)
+
+    total = [variance(i) for i in tiers.modelled if terms[i].on_traits == on_traits]
+    if counts_residual(link_residual) and not on_traits:
+        total.append(residual_variance(fit))
+    most = max(terms[i].block.rho or 1.0 for i in numbers)
+    return _share(fit, index, [related(i) for i in numbers], total, most)
+
+
+def term_variance(fit: Covariances, number: int) -> Variance:
+    """The variance that a term gives each trait, at a typical level and over the rows of the data."""
+    return variance_of(trait_parts(fit, number))
+
+
+def residual_variance(fit: Covariances) -> Variance:
+    """Each trait's residual variance on the link scale: sigma squared, or the link residual."""
+    problem = fit.problem
+    correlated = [term_variance(fit, number) for number in problem.residual]
+    inverse_precision = np.broadcast_to(1 / problem.size, problem.y.shape).mean(axis=1, where=problem.observed)
+    scaling = inverse_precision * problem.traits_where(lambda family: family.normal)
+
+    def variance(x: Array) -> Array:
+        independent = (fit.layout.phi(x)[:1] ** 2).sum(axis=0) * scaling
+        return fit.link_residuals(x) + independent + sum(part(x) for part in correlated)
+
+    return variance
+
+
+def _residual_terms(fit: Covariances) -> list[int]:
+    """The terms that are a residual written out: plain, without axes, and with one cell of each trait to a level."""
+    found = []
+    for number in fit.assembly.tiers.modelled:
+        term, labels = fit.problem.terms[number], fit.assembly.terms[number]
+        plain = labels.per_trait and term.block.source is None and term.block.mode.kind != "latent"
+        if plain and once_per_level(term.level, fit.problem.observed).all():
+            found.append(number)
+    return found
 
 
 def _share(
@@ -71,38 +116,3 @@ def _share(
         return np.minimum(top / (bottom + 1e-300), most)
 
     return Quantity(index.rename("trait"), value, np.arange(fit.layout.fixed.stop, len(fit.x)), 0.0, most)
-
-
-def term_variance(fit: Covariances, number: int, by_trait: bool = True, with_psi: bool = True) -> Variance:
-    """A term's variance, averaged over its levels: for each coefficient, or for each trait over the data's rows."""
-    term, at = fit.problem.terms[number], fit.layout.blocks[number]
-    block, design, parts = term.block, term.design, factor_parts(term.block, centred=by_trait)
-    spread = design.matrix() if by_trait and not fit.assembly.terms[number].per_trait else None
-    moments = design.features @ design.features.T / fit.problem.rows
-    shape = len(moments), fit.problem.traits, -1
-
-    def variance(x: Array) -> Array:
-        shared, own = parts(x[at])
-        size = (block.constant_diagonal or block.diagonal(x[at]).mean()) * block.unit(x[at])
-        if spread is None:
-            return size * ((shared**2).sum(axis=1) + with_psi * own)
-        loadings = (spread @ shared).reshape(shape)
-        unique = moments.diagonal() @ (spread.power(2) @ own).reshape(shape[:2])
-        return size * (np.einsum("ftc,fg,gtc->t", loadings, moments, loadings) + with_psi * unique)
-
-    return variance
-
-
-def residual_variance(fit: Covariances, level: Array | None = None) -> Variance:
-    """Sigma squared or the link residual. Given the rows' levels, it counts only for traits seen once in each."""
-    problem = fit.problem
-    counted = True if level is None else once_per_level(level, problem.observed)
-    normal = problem.traits_where(lambda family: family.normal)
-    return lambda x: np.where(counted, fit.link_residuals(x) + (fit.layout.phi(x)[:1] ** 2).sum(axis=0) * normal, 0)
-
-
-def _nested(inner: Array, outer: Array) -> bool:
-    """Whether each level of one grouping lies within a single level of another."""
-    parent = np.zeros(inner.max() + 1, int)
-    parent[inner] = outer
-    return bool((parent[inner] == outer).all())

@@ -9,21 +9,22 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
 from jsdm.linalg.dense import correlation
-from jsdm.results.parameters import user_factor
+from jsdm.results.levels import counts_residual, find_level
 from jsdm.results.prediction import Prediction
+from jsdm.results.quantities import positions
 from jsdm.results.strength import SourceStrength, source_strength
 
 
 @dataclass(frozen=True, eq=False)
 class TraitCovariance:
-    """A term's covariance between traits or coefficients.
+    """A level's covariance between traits, or a term's between its coefficients.
 
     Attributes
     ----------
     Sigma, R
         The covariances and the correlations.
     source_strength
-        None for independent levels.
+        None for independent levels, and for the sum of several terms.
     """
 
     Sigma: pd.DataFrame
@@ -43,7 +44,8 @@ class Covariances(Prediction):
     def mean_response(self) -> Array:
         if self.problem.gaussian:
             return np.zeros(self.problem.traits)  # the Gaussian link residual needs none
-        return self.fitted_means.mean(axis=1, where=self.problem.observed)
+        counts = self.problem.observed * self.problem.weights
+        return (self.fitted_means * counts).sum(axis=1, where=self.problem.observed) / counts.sum(axis=1)
 
     def link_residuals(self, x: Array) -> Array:
         """Each trait's variance on the link scale from its family, at its mean fitted response."""
@@ -52,33 +54,19 @@ class Covariances(Prediction):
             variance[traits] = family.link_residual(self.mean_response[traits, None], phi)
         return variance[:, 0]
 
-    def sigma_matrix(self, x: Array, number: int, part: str = "total", link_residual: str = "none") -> Array:
-        """One term's Sigma at any x; see `extract_Sigma`."""
-        if part not in ("total", "shared", "unique"):
-            raise JsdmError(f"part={part!r} must be 'total', 'shared' or 'unique'.")
-        linked, block = counts_residual(link_residual), self.problem.terms[number].block
-        factor, shared = user_factor(block, x[self.layout.blocks[number]]), block.mode.shared
-        matrix = factor[:, :shared] @ factor[:, :shared].T if part != "unique" else np.zeros((len(factor), len(factor)))
-        own = (factor[:, shared:] ** 2).sum(axis=1) * (part != "shared")
-        if part == "total" and linked and self.assembly.terms[number].per_trait:
-            own = own + self.link_residuals(x)
-        return matrix + np.diag(own)
-
-    def find_term(self, level: str | None) -> int:
-        """The term that a level names. Left out, it is the only term or the only one between traits."""
-        between = [i for i, labels in enumerate(self.assembly.terms) if labels.per_trait]
-        return self.assembly.tiers.find(level, between if level is None and len(between) == 1 else None)
-
     def extract_Sigma(
         self, level: str | None = None, part: str = "total", link_residual: str = "auto"
     ) -> TraitCovariance:
-        """The covariance between traits, or between a term's coefficients.
+        """The covariance between traits at a level, summed over its terms, or that between one term's coefficients.
+
+        A structured term's Sigma goes with its K as given. Where it is added to another term or to a link residual,
+        it is first multiplied by the mean of K's diagonal, which makes it the covariance at a typical level.
 
         Parameters
         ----------
         level
-            "unit", "unit_obs", "cluster", "phy", "animal", "spatial", "temporal", a term's name or a grouping column.
-            It may be left out when only one term fits.
+            "unit", "unit_obs", "cluster", "phy", "animal", "spatial", "temporal", "residual", a grouping column, or
+            the name of one term. It may be left out when only one level fits.
         part
             "total", "shared" for the loadings' part, or "unique" for Psi.
         link_residual
@@ -89,11 +77,16 @@ class Covariances(Prediction):
         -------
         TraitCovariance
         """
-        number = self.find_term(level)
-        matrix, labels = self.sigma_matrix(self.x, number, part, link_residual), self.assembly.terms[number]
-        tables = (pd.DataFrame(m, labels.labels.copy(), labels.labels.copy()) for m in (matrix, correlation(matrix)))
-        strength = source_strength(self, number) if self.problem.terms[number].block.source else None
-        return TraitCovariance(next(tables), next(tables), labels.name, part, strength)
+        sigma = LevelSigma(self, level, part, link_residual)
+        matrix, labels, terms = sigma.matrix(self.x), sigma.level.labels, sigma.level.terms
+        structured = len(terms) == 1 and self.problem.terms[terms[0]].block.source is not None
+        return TraitCovariance(
+            Sigma=pd.DataFrame(matrix, labels.copy(), labels.copy()),
+            R=pd.DataFrame(correlation(matrix), labels.copy(), labels.copy()),
+            level=sigma.level.name,
+            part=part,
+            source_strength=source_strength(self, terms[0]) if structured else None,
+        )
 
     def source_strength(self, level: str | None = None) -> SourceStrength:
         """How closely a structured term's levels follow its tree, pedigree, kernel, mesh or series.
@@ -111,8 +104,40 @@ class Covariances(Prediction):
         return source_strength(self, self.assembly.tiers.find(level, structured, "structured"))
 
 
-def counts_residual(link_residual: str) -> bool:
-    """Whether the option asks for the link residual."""
-    if link_residual not in ("auto", "none"):
-        raise JsdmError(f"link_residual={link_residual!r} must be 'auto' or 'none'.")
-    return link_residual == "auto"
+class LevelSigma:
+    """One part of a level's Sigma, as ``shared shared' + diag(own)``; see `extract_Sigma` for the arguments.
+
+    Attributes
+    ----------
+    typical
+        Whether it stands at a typical level, as it must beside another term or a link residual.
+    depends
+        The positions in x that it depends on.
+    """
+
+    def __init__(self, fit: Covariances, level: str | None, part: str, link_residual: str) -> None:
+        if part not in ("total", "shared", "unique"):
+            raise JsdmError(f"part={part!r} must be 'total', 'shared' or 'unique'.")
+        self.fit = fit
+        self.part = part
+        self.level = find_level(fit, level)
+        linked = counts_residual(link_residual) and self.level.per_trait and bool(fit.link_residuals(fit.x).any())
+        self.typical = linked or len(self.level.terms) > 1
+        self._parts = self.level.parts(self.typical)
+        self._adds_residual = linked and part == "total"
+        self.depends = self.level.depends
+        if self._adds_residual:
+            self.depends = np.append(self.depends, positions(fit.layout.dispersion))
+
+    def parts(self, x: Array) -> tuple[Array, Array]:
+        """The shared columns, and each trait's own variance."""
+        shared, own = self._parts(x)
+        own = own * (self.part != "shared")
+        if self._adds_residual:
+            own = own + self.fit.link_residuals(x)
+        return shared * (self.part != "unique"), own
+
+    def matrix(self, x: Array) -> Array:
+        """The whole matrix."""
+        shared, own = self.parts(x)
+        return shared @ shared.T + np.diag(own)

@@ -1,6 +1,6 @@
 """How strongly a source connects its levels: rho, with its interval and profile."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.engine.estimate import finish, make_objective
-from jsdm.engine.problem import Problem
-from jsdm.engine.profile import off_boundaries
+from jsdm.engine.layout import off_boundaries
 from jsdm.engine.search import Search
 from jsdm.errors import JsdmError, suggestion
 from jsdm.parallel import engine_context
@@ -62,10 +61,11 @@ class SourceStrength:
     @cached_property
     def nll_score_rho(self) -> float:
         """The slope of the negated log-likelihood in rho, with the other parameters held."""
-        fit, x, step = self.fit, self._without_rho, 1e-5
+        fit, step = self.fit, 1e-5
+        x = _without_rho(fit, self.term, fit.x)
         ends = max(self.value - step, 0.0), min(self.value + step, 1.0)
         with engine_context():
-            low, high = (make_objective(hold_rho(fit.problem, self.term, rho)).evaluate(x).value for rho in ends)
+            low, high = (make_objective(fit.problem.with_rho(self.term, rho)).evaluate(x).value for rho in ends)
         return (high - low) / (ends[1] - ends[0])
 
     @property
@@ -127,27 +127,29 @@ class SourceStrength:
         grid = np.unique(np.asarray(default if rho is None else rho, float))
         if not ((grid >= 0) & (grid <= 1)).all():
             raise JsdmError("Each value of rho must lie between 0 and 1.")
-        fit, loglik = peak.fit, np.empty(len(grid))
-        for outwards in (np.flatnonzero(grid < peak.value)[::-1], np.flatnonzero(grid >= peak.value)):
-            x = peak._without_rho
-            for i in outwards:
-                with engine_context():
-                    objective = make_objective(hold_rho(fit.problem, self.term, float(grid[i])))
-                    point = finish(Search(objective, off_boundaries(objective.layout, x, 0.03)), fit.control).point
-                x, loglik[i] = point.x, -point.value
+        fit = peak.fit
+        starts = [fit.x, *(other.x for other in fit.estimate.other_peaks)]
+        loglik = np.max([_sweep(fit, self.term, x, grid) for x in starts], axis=0)
         return pd.DataFrame({"rho": grid, "loglik": loglik})
 
-    @property
-    def _without_rho(self) -> Array:
-        fit = self.fit
-        return np.delete(fit.x, fit.layout.blocks[self.term].stop - 1) if self.status == "estimated" else fit.x
+
+def _sweep(fit: Fitted, number: int, peak: Array, grid: Array) -> Array:
+    """The best log-likelihood at each rho of a grid, followed outwards from one peak."""
+    rho = fit.problem.terms[number].block.strength(peak[fit.layout.blocks[number]])
+    loglik = np.empty(len(grid))
+    for outwards in (np.flatnonzero(grid < rho)[::-1], np.flatnonzero(grid >= rho)):
+        x = _without_rho(fit, number, peak)
+        for i in outwards:
+            with engine_context():
+                objective = make_objective(fit.problem.with_rho(number, float(grid[i])))
+                point = finish(Search(objective, off_boundaries(objective.layout, x, 0.03)), fit.control).point
+            x, loglik[i] = point.x, -point.value
+    return loglik
 
 
-def hold_rho(problem: Problem, number: int, rho: float) -> Problem:
-    """The problem with one term's rho fixed."""
-    terms = list(problem.terms)
-    terms[number] = replace(terms[number], block=replace(terms[number].block, rho=rho))
-    return replace(problem, terms=tuple(terms))
+def _without_rho(fit: Fitted, number: int, x: Array) -> Array:
+    """The parameters of the problem that holds one term's rho."""
+    return np.delete(x, fit.layout.blocks[number].stop - 1) if fit.problem.terms[number].block.rho is None else x
 
 
 def source_strength(fit: Fitted, number: int) -> SourceStrength:

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
+from jsdm.design.distributions import pooling_notes
+from jsdm.design.ties import CORRELATED, absorbing_axes
+from jsdm.design.weighting import MEANINGS
 from jsdm.errors import listing
 from jsdm.results.checks.boundaries import at_limits
 from jsdm.results.fit import Fit
@@ -26,13 +29,15 @@ def summarise(fit: Fit, full: bool) -> Summary:
         "Formula": fit.formula if len(fit.formula) < 300 else f"{fit.formula[:60]} ... {fit.formula[-200:]}",
         "Family": ", ".join(families),
         "Method": method,
-        "Data": f"{fit.nobs:,} cells, {problem.traits:,} trait{'s' * (problem.traits > 1)}, {fit.n_units:,} units",
+        "Data": f"{fit.nobs:,} cells, {problem.traits:,} trait{'s' * (problem.traits > 1)}, {fit.n_units:,} units"
+        + (f" (levels of {fit.assembly.tiers.unit})" if fit.assembly.tiers.unit else ""),
         "Log-likelihood": fit.llf,
         "AIC, BIC": f"{fit.aic:.1f}, {fit.bic:.1f} ({fit.df_model:,} parameters)",
         "Converged": "yes" if fit.converged else "NO",
         "Quick checks": verdict.headline,
     }
     tables = _fixed_tables(fit, most) | _term_tables(fit, most) | _dispersion_tables(fit, most)
+    tables |= _residual_tables(fit, most)
     notes = [*map(str, verdict.reasons), *_notes(fit)]
     if problem.terms and not problem.gaussian and verdict.approximation is None:
         notes.append("check() also measures the error of the approximation.")
@@ -121,6 +126,16 @@ def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     return {"Dispersion across traits": _spread(table["estimate"].groupby(kinds, sort=False))}
 
 
+def _residual_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
+    if fit.assembly.residual_name is None:
+        return {}
+    residual = fit.extract_Sigma(fit.assembly.residual_name)
+    sd = pd.Series(np.sqrt(np.diag(residual.Sigma)), residual.Sigma.index, name="sigma")
+    if len(sd) <= most / 5:
+        return {"Residual, with its correlations": pd.concat([sd, residual.R], axis=1)}
+    return {"Residual across traits": _spread(sd.groupby(np.full(len(sd), "sigma")))}
+
+
 def _estimates(fit: Fit, quantity: Quantity, at_boundary: bool | Array) -> pd.DataFrame:
     """A standard error means nothing at a boundary, so it is left blank there."""
     errors = np.where(at_boundary, np.nan, standard_errors(fit, quantity))
@@ -134,20 +149,61 @@ def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:
 def _notes(fit: Fit) -> list[str]:
     problem, training, notes = fit.problem, fit.assembly.training, []
     for family, traits in problem.families:
-        if family.normal and (problem.dispersion[0, traits] < 0).any():
+        if family.normal and not problem.with_sigma[traits].all() and not problem.residual:
             asked = fit.assembly.options.dispersion is None
             notes.append(
                 "No residual sigma: " + ("dispersion=None." if asked else "a term gives each cell its own variance.")
             )
+    notes += [*_tie_notes(fit), *_weight_notes(fit)]
     if fit.penalised:
         who = "every trait" if len(fit.penalised) == problem.traits else listing(fit.penalised)
         notes.append(
             f"A weak normal prior steadies the slopes and loadings of {who}; the log-likelihood leaves it out."
         )
-    if training.constants:
-        notes.append(f"Left out for having no variation: {listing(training.constants)}.")
+    if steady := training.traits[training.traits.isin(list(training.constants)) & ~training.unmatched.traits].tolist():
+        notes.append(f"Left out for having no variation: {listing(steady)}.")
+    notes += training.unmatched.notes
     if training.sheet.dropped:
         notes.append(f"Left out {training.sheet.dropped} rows that lack a covariate or a grouping.")
-    if fit.assembly.aliased:
-        notes.append(f"Dropped as collinear: {listing(fit.assembly.aliased)}.")
+    if fit.assembly.aliasing is not None:
+        notes.append(f"Dropped as collinear: {listing(fit.assembly.aliasing.names)}.")
+    return notes
+
+
+def _tie_notes(fit: Fit) -> list[str]:
+    """What ``dispersion="auto"`` chose, and on what evidence."""
+    assembly, problem, ties, notes = fit.assembly, fit.problem, fit.assembly.ties, []
+    if assembly.options.dispersion != "auto":
+        return []
+
+    def evidence(key: str, against: str) -> str:
+        if key not in ties.evidence:
+            return ""
+        pvalue = ties.evidence[key]
+        if np.isnan(pvalue):
+            return f" (the data cannot test {against})"
+        return f" (test of {against}: p {'< 0.001' if pvalue < 0.001 else f'= {pvalue:.2g}'})"
+
+    for name in sorted({*ties.evidence, *ties.by_trait} & {family.name for family, _ in problem.families}):
+        what = "sigma" if name == "gaussian" else "cutpoints"
+        choice = "each have their own" if name in ties.by_trait else "share their"
+        notes.append(f"The {name} traits {choice} {what}{evidence(name, 'sharing')}.")
+    if problem.residual or CORRELATED in ties.evidence:
+        choice = f"are correlated; see extract_correlations({assembly.residual_name!r})"
+        notes.append(
+            f"Residuals {choice if problem.residual else 'are uncorrelated'}{evidence(CORRELATED, 'independence')}."
+        )
+    elif not assembly.training.paired and absorbing_axes(problem):
+        notes.append(
+            "Residuals are taken as uncorrelated, since no column says which values were measured together. "
+            "Add one that does, or fit wide data."
+        )
+    return notes + pooling_notes(problem, assembly.traits, "auto")
+
+
+def _weight_notes(fit: Fit) -> list[str]:
+    readings, notes = fit.assembly.weighting.readings, []
+    for reading, traits in readings.groupby(readings).groups.items():
+        whose = "" if len(traits) == len(readings) else f" of {listing(traits)}"
+        notes.append(f"The weights{whose} were read as {MEANINGS[reading]}.")
     return notes

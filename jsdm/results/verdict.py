@@ -9,7 +9,7 @@ import pandas as pd
 from jsdm.parallel import engine_context
 from jsdm.results.checks import boundaries, community, optimum, responses
 from jsdm.results.checks.approximation import Approximation, at_risk, judge, measure
-from jsdm.results.checks.reason import Reason
+from jsdm.results.checks.reason import Reason, figure
 from jsdm.results.sigma import Covariances
 
 _QUICK = (
@@ -19,6 +19,7 @@ _QUICK = (
     optimum.information,
     optimum.ranges,
     optimum.starts,
+    optimum.second_peak,
     boundaries.variances,
     boundaries.latent_scale,
     boundaries.limits,
@@ -73,8 +74,8 @@ class Verdict:
     def __repr__(self) -> str:
         lines, found = [f"Verdict: {self.headline}", *map(str, self.reasons)], self.approximation
         if found is not None and found.method != "exact" and not pd.isna(found.error):
-            within = f" +/- {found.se:.2f}" * (found.se >= 0.005)
-            lines.append(f"Error in the log-likelihood: {found.error:.2f}{within}, by {found.method}.")
+            within = f" +/- {figure(round(found.se, 2))}" * (found.se >= 0.005)
+            lines.append(f"Error in the log-likelihood: {figure(round(found.error, 2))}{within}, by {found.method}.")
         return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.engine.profile import off_boundaries
+from jsdm.engine.layout import off_boundaries
 from jsdm.results.fitted import Fitted
 from jsdm.results.quantities import Quantity
 

@@ -1,5 +1,6 @@
 """Likelihood-ratio tests between nested models."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -10,6 +11,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from jsdm.arrays import Array
+from jsdm.design.assembly import Assembly
+from jsdm.design.integration import by_laplace, by_quadrature, is_exact
 from jsdm.engine.control import Control
 from jsdm.engine.estimate import estimate, make_objective
 from jsdm.engine.layout import Layout
@@ -17,9 +20,10 @@ from jsdm.engine.problem import Problem
 from jsdm.engine.simulation import draw_predictors, draw_responses
 from jsdm.engine.table import Table
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.model import Model
 from jsdm.parallel import engine_context, run_many
 from jsdm.results.fit import Fit
+from jsdm.results.refit import fit_as_assembled
+from jsdm.selection.alike import leading_ties, tied_like, tied_size
 from jsdm.selection.hosting import covariance_edge
 from jsdm.selection.nesting import Aligned, align, check_means, family_limits
 
@@ -41,7 +45,7 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
 
     The reference is chi-squared, or an even mixture of two if the smaller model sets a variance, rho or a dispersion to
     its boundary. Neither holds for an added latent axis, or for an added term with an estimated rho or range, so those
-    tests simulate from the smaller model. Fits that differ in their penalised traits or their integration are first
+    tests simulate from the smaller model. Fits that differ in what "auto" chose for them are first
     refitted alike, and the statistic includes the penalty, as profile intervals do.
 
     Parameters
@@ -70,11 +74,11 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
         raise JsdmError("anova compares two or more fits, as in anova(smaller, larger). For one fit, use wald_test().")
     if nsim is not None and (not isinstance(nsim, int | np.integer) or nsim < 0):
         raise JsdmError(f"nsim={nsim!r} must be a whole number from 0, or None.")
-    order = sorted(range(len(fits)), key=lambda i: fits[i].df_model)
     with engine_context():
-        models = align([fits[i] for i in order])
+        alike = _alike(fits)
+        order = sorted(range(len(fits)), key=lambda i: alike[i].df_model)
+        models = align([alike[i] for i in order])
         references = [_reference(*pair) for pair in pairwise(models)]
-    models = _alike(models)
     rows: list[dict[str, Any]] = [{key: getattr(one.fit, key) for key in ("llf", "aic", "bic")} for one in models]
     for row, (small, large), (degrees, reference) in zip(rows[1:], pairwise(models), references):
         statistic, pvalue = _statistic(small.fit, large.fit), np.nan
@@ -103,31 +107,52 @@ def _reference(small: Aligned, large: Aligned) -> tuple[list[int], str]:
     return [df - 1, df], f"chi2({df - 1}) and chi2({df}), mixed" + "; conservative" * (boundaries > 1)
 
 
-def _alike(models: list[Aligned]) -> list[Aligned]:
-    """The fits with every trait penalised that is in any, and by quadrature only if all are."""
+def _alike(fits: Sequence[Fit]) -> list[Fit]:
+    """The fits with one choice of the ties, the penalised traits and the integration; refitted where that is new."""
+    assemblies = [fit.assembly for fit in fits]
+    with_one_prior = partial(_with_one_penalised_set, align(list(fits)))
+    changes = []
+    for make_alike in (_with_one_set_of_ties, with_one_prior, _with_one_integration):
+        alike, change = make_alike(assemblies)
+        changes += [change] if any(new is not old for new, old in zip(alike, assemblies)) else []
+        assemblies = alike
+    if changes:
+        warn(f"To compare like with like, some models were refitted {' and '.join(changes)}.")
+    return [fit if one is fit.assembly else fit_as_assembled(one, fit.control) for fit, one in zip(fits, assemblies)]
+
+
+def _with_one_set_of_ties(assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
+    """The largest model chooses, since what a smaller one leaves out passes for a difference between residuals."""
+    ties = leading_ties(sorted(assemblies, key=lambda one: (tied_size(one), -Layout(one.problem).size), reverse=True))
+    return [tied_like(one, ties) for one in assemblies], "with the dispersions and residual of the largest"
+
+
+def _with_one_penalised_set(models: list[Aligned], assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
+    """Every trait that has the prior in any model gets it in all."""
     priors = np.array([one.values(one.fit.problem.prior_sd[:, None]) for one in models])
     shared, differs = priors.min(axis=0), ~np.isclose(priors, priors[0]).all(axis=0)
-    if differs.any() and any(
-        one.fit.assembly.options.penalty != models[0].fit.assembly.options.penalty for one in models
-    ):
+    if differs.any() and any(one.options.penalty != assemblies[0].options.penalty for one in assemblies):
         raise JsdmError("The fits have different values of penalty=. Refit them with the same.")
-    by_quadrature = all(one.fit.problem.nodes or not one.fit.problem.terms for one in models)
-    found, changes = [], []
-    for one, own in zip(models, priors):
-        problem, sd = one.fit.problem, np.empty(one.fit.problem.traits)
-        sd[one.trait] = shared
-        if not np.allclose(own, shared):
-            changes.append(f"with the prior on {listing(models[0].fit.traits[np.unique(models[0].trait[differs])])}")
-        elif by_quadrature or not problem.nodes:
-            found.append(one)
-            continue
-        if problem.nodes and not by_quadrature:
-            changes.append("by the Laplace approximation")
-        problem = replace(problem, prior_sd=sd, nodes=problem.nodes * by_quadrature)
-        found.append(replace(one, fit=Model(replace(one.fit.assembly, problem=problem), one.fit.control).fit()))
-    if changes:
-        warn(f"To compare like with like, some models were refitted {' and '.join(dict.fromkeys(changes))}.")
-    return found
+    found = []
+    for assembly, model, own in zip(assemblies, models, priors):
+        sd = np.empty(assembly.problem.traits)
+        sd[model.trait] = shared
+        found.append(
+            assembly if np.allclose(own, shared) else replace(assembly, problem=replace(assembly.problem, prior_sd=sd))
+        )
+    return found, f"with the prior on {listing(models[0].fit.traits[np.unique(models[0].trait[differs])])}"
+
+
+def _with_one_integration(assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
+    """Quadrature if any model needed it and all can have it, so that no approximation's error enters the statistic."""
+    if any(one.problem.nodes for one in assemblies):
+        found = [
+            None if one.options.integration == "laplace" and not is_exact(one.problem) else by_quadrature(one)
+            for one in assemblies
+        ]
+        if all(found):
+            return [one for one in found if one], "by quadrature"
+    return [by_laplace(one) for one in assemblies], "by the Laplace approximation"
 
 
 def _statistic(small: Fit, large: Fit) -> float:
@@ -146,6 +171,11 @@ def _simulated(
     small: Aligned, large: Aligned, statistic: float, count: int, seed: int, n_jobs: int | None
 ) -> tuple[float, str]:
     """The share of data sets from the smaller model, the real one among them, whose statistic is as large."""
+    if np.any((small.fit.problem.weights != 1) & small.fit.problem.observed):
+        raise JsdmError(
+            "This test is simulated, but a weight stands for identical rows, which cannot be drawn. Repeat the rows "
+            "in place of the weights, or pass nsim=0 and compare the models by their aic."
+        )
     control, seeds = large.fit.control, np.random.SeedSequence(seed).spawn(count)
     job, workers = partial(_draw_statistic, small, large), control.n_jobs if n_jobs is None else n_jobs
     drawn = np.array(run_many(job, seeds, workers, control.progress, "simulations"))
@@ -159,7 +189,7 @@ def _draw_statistic(small: Aligned, large: Aligned, seed: np.random.SeedSequence
     problem, x, rng = small.fit.problem, small.fit.x, np.random.default_rng(seed)
     table = Table(Layout(problem))
     eta = next(iter(draw_predictors(problem, table, x, rng, 1)))
-    y = small.values(draw_responses(problem, eta, table.layout.phi(x), rng)[0])
+    y = small.values(draw_responses(problem, eta, table.layout, x, rng)[0])
     null, full = (_minimum(one.fit.problem, one.cells(y), one.fit.control) for one in (small, large))
     return 2 * (null - full)
 

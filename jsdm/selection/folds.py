@@ -7,7 +7,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
-from jsdm.errors import JsdmError, suggestion
+from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.inputs.frames import as_column, as_numbers, codes_of
 from jsdm.inputs.labels import match_labels
 
@@ -38,6 +38,17 @@ def assign_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any, se
     every = np.full(len(frame), -1)
     every[used] = codes
     return pd.Series(pd.Categorical.from_codes(every, labels), frame.index, name="fold")
+
+
+def describe_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any) -> str:
+    """What each fold holds out, in words."""
+    if not isinstance(folds, int | np.integer):
+        return f"one value of {folds!r} at a time" if isinstance(folds, str) else "the folds given"
+    grouping = by or assembly.tiers.unit
+    what = "rows" if grouping in (None, ".row") else f"whole levels of {grouping!r}"
+    if blocks is None:
+        return f"{what}, dealt at random"
+    return f"{what}, in blocks of {listing(blocks if np.ndim(blocks) else [blocks])}"
 
 
 def _check_count(folds: Any, groups: int, grouping: str | None) -> None:

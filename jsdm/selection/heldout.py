@@ -10,7 +10,7 @@ from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
 from jsdm.design.factors import evaluate_factor
 from jsdm.design.grid import Placement
-from jsdm.design.newdata import read_new
+from jsdm.design.newdata import read_new, row_weights
 from jsdm.design.responses import read_responses
 from jsdm.design.sampling import with_samples
 from jsdm.engine.carriers import stack
@@ -36,6 +36,8 @@ class HeldOut:
         As in `NewData`.
     values
         The responses in the table's shape; proportions where there are trials.
+    weights
+        The cells' case weights.
     """
 
     training: Problem
@@ -43,6 +45,7 @@ class HeldOut:
     placement: Placement
     trait: Array
     values: Array
+    weights: Array | int
 
     @cached_property
     def relevant(self) -> Problem:
@@ -63,17 +66,14 @@ class HeldOut:
         found = at_targets(Targets(carriers, informed, rows, slice(first, None), new), x)
         return found.mean, found.variance + rows.variance
 
-    def loglik(self, x: Array, weights: Array | None, by_quadrature: bool) -> float:
-        """The joint log-likelihood of the held-out cells given the training data. `weights` has one for each row."""
+    def loglik(self, x: Array, by_quadrature: bool) -> float:
+        """The joint log-likelihood of the held-out cells given the training data."""
 
         def of(problem: Problem) -> float:
             found = accurate_loglik(problem, x) if by_quadrature else None
             return Laplace(posterior_table(problem)).loglik(x, None, TIGHT)[0] if found is None else found
 
-        rows = self.rows
-        if weights is not None:
-            weights = weights[:, None] if self.placement.wide else weights
-            rows = replace(rows, weights=self.placement.scatter(weights, rows.y.shape, 0.0))
+        rows = replace(self.rows, weights=self.weights)
         return of(stack(self.training, rows)) - of(self.training) if self.relevant.rows else of(rows)
 
 
@@ -89,20 +89,26 @@ def predictable(assembly: Assembly, frame: pd.DataFrame) -> Array:
     return found
 
 
-def hold_out(assembly: Assembly, frame: pd.DataFrame) -> HeldOut:
-    """Read `predictable` rows with a model's own codings."""
-    new, training = read_new(assembly, with_samples(assembly.terms, frame)), assembly.training
+def hold_out(assembly: Assembly, whole: Assembly, positions: Array) -> HeldOut:
+    """Read `predictable` rows of the `whole` data with the codings of a model that has not seen them."""
+    frame, weights, training = whole.frame.iloc[positions], row_weights(whole), assembly.training
+    weights = None if weights is None else weights[positions]
+    new = read_new(assembly, with_samples(assembly.terms, frame), weights=weights)
     responses = read_responses(
         training.responses, assembly.graph.wide, frame, training.sheet.grid.trait_name, assembly.evaluate
     )
-    rows = new.rows
-    y = new.placement.scatter(responses.values, rows.y.shape, np.nan)
-    observed = ~np.isnan(y)
+    rows, placement = new.rows, new.placement
+    y = placement.scatter(responses.values, rows.y.shape, np.nan)
+    y = np.where(assembly.weighting.where(assembly.traits, "proportions")[:, None], np.round(y * rows.size), y)
+    values = responses.values / responses.size
+    if assembly.weighting.where(assembly.traits, "successes").any():
+        values = np.where(placement.trait < 0, values, placement.gather(y / rows.trials).reshape(values.shape))
+    observed = ~np.isnan(y) if placement.unknown is None else ~np.isnan(y) & ~placement.unknown
     y = np.where(observed, y, rows.y)
     for family, traits in rows.families:
         observed[traits] &= family.valid(y[traits], rows.size[traits] if np.ndim(rows.size) else 1)
     rows = replace(rows, y=np.where(observed, y, rows.y), observed=observed)
-    return HeldOut(assembly.problem, rows, new.placement, new.trait, responses.values / responses.size)
+    return HeldOut(assembly.problem, rows, placement, new.trait, values, new.weights)
 
 
 def _among(values: object, known: pd.Index) -> Array:

@@ -93,7 +93,7 @@ def _slots(one: Aligned, probes: Array) -> Iterator[_Slot]:
         t for family, own in problem.families if has_residual(family) for t in own if problem.dispersion[0, t] >= 0
     ]
     if noisy:
-        block = Block(make_mode("indep", problem.dispersion[0, noisy], common=True), problem.rows)
+        block = Block(make_mode("indep", np.arange(len(noisy)), ties=problem.dispersion[0, noisy]), problem.rows)
         design = Design(np.ones((1, problem.rows)), np.zeros(len(noisy), int), np.eye(problem.traits)[noisy])
         terms.append((_SIGMA, Term(block, design, np.arange(problem.rows), False, np.empty((0, problem.rows)))))
     for name, term in terms:
@@ -177,9 +177,15 @@ def _spare_columns(mode: Mode, factor: Array) -> int | None:
         if factor.shape[1] > mode.shared or not np.allclose(padded[held], pinned[held]):
             return None
         return int((~padded.any(axis=0) & ~held.all(axis=0)).sum())
+    for alike in mode.distinct_blocks.values():
+        parts = np.array([factor[mode.blocks[number][0]] for number in alike])
+        covariances = parts @ parts.swapaxes(1, 2)
+        if np.ptp(covariances, axis=0).max() > _ZERO * np.abs(covariances).max():
+            return None
     factor = factor / (np.linalg.norm(factor, axis=1, keepdims=True) + 1e-300)
     rest, spare = factor @ factor.T, []
-    for rows, columns in mode.blocks:
+    for number, (rows, columns) in enumerate(mode.blocks):
         rest[np.ix_(rows, rows)] = 0
-        spare.append(len(columns) - (np.linalg.svd(factor[rows], compute_uv=False) > 1e-10).sum())
+        if number in mode.distinct_blocks:
+            spare.append(len(columns) - (np.linalg.svd(factor[rows], compute_uv=False) > 1e-10).sum())
     return None if np.abs(rest).max() > _ZERO or min(spare, default=0) < 0 else int(sum(spare))

@@ -1,11 +1,14 @@
 """One model at several ranks, fitted so that a higher rank is never worse than a lower one."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.estimate import Estimate, estimate, make_objective
+from jsdm.design.assembly import Assembly
+from jsdm.design.integration import by_quadrature
 from jsdm.engine.layout import Layout
 from jsdm.engine.screening import ran_away
 from jsdm.formula.graph import CovarianceTerm, TermGraph
@@ -13,6 +16,8 @@ from jsdm.formula.syntax import Node
 from jsdm.model import Model
 from jsdm.parallel import held_warnings
 from jsdm.results.fit import Fit
+from jsdm.results.refit import fit_and_choose, fit_as_assembled
+from jsdm.selection.alike import leading_ties, tied_like
 from jsdm.selection.recipe import Recipe
 
 _NEW_AXIS_SIZES = (0.5, 0.01, 0.0)
@@ -25,39 +30,62 @@ def with_rank(graph: TermGraph, number: int, rank: int) -> TermGraph:
     return _with_term(graph, number, replace(term, options=tuple(options.items())))
 
 
-def build_ladder(recipe: Recipe, number: int, ranks: list[int]) -> list[Model]:
-    """The model at each of some rising ranks, all with the penalty and the kind of integration of the highest."""
+def build_ladder(recipe: Recipe, number: int, ranks: list[int]) -> dict[int, Model]:
+    """The model at each of some rising ranks, all with the penalised traits of the highest."""
     top = replace(recipe, graph=with_rank(recipe.graph, number, ranks[-1])).build()
-    with held_warnings():  # the highest rank has given them all
-        lower = [
-            (replace(recipe, graph=with_rank(recipe.graph, number, rank)) if rank else _no_axes(recipe, top, number))
-            .build()
-            .assembly
-            for rank in ranks[:-1]
-        ]
-    sd, by_quadrature = top.assembly.problem.prior_sd, top.assembly.problem.nodes > 0
-    shared = [replace(a, problem=replace(a.problem, prior_sd=sd, nodes=a.problem.nodes * by_quadrature)) for a in lower]
-    return [*(Model(assembly, recipe.control) for assembly in shared), top]
+    ladder = {}
+    for rank in ranks[:-1]:
+        step = replace(recipe, graph=with_rank(recipe.graph, number, rank)) if rank else _no_axes(recipe, top, number)
+        with held_warnings():  # the highest rank has given them all
+            assembly = step.build().assembly
+        problem = replace(assembly.problem, prior_sd=top.assembly.problem.prior_sd)
+        ladder[rank] = Model(replace(assembly, problem=problem), recipe.control)
+    return ladder | {ranks[-1]: top}
 
 
-def default_estimate(model: Model) -> Estimate:
-    """Where the default starts lead."""
-    return estimate(make_objective(model.assembly.problem), model.control)[0]
+def default_fit(model: Model) -> Fit:
+    """What `jsdm.fit` makes of a model."""
+    return fit_and_choose(model.assembly, model.control)
 
 
-def climb(models: list[Model], estimates: list[Estimate], number: int, ranks: list[int]) -> list[Fit]:
-    """At each rank, the better of its default estimate and one that starts from the fit of the rank below."""
-    fits = [Fit(models[0].assembly, estimates[0], models[0].control)]
-    for model, best, below in zip(models[1:], estimates[1:], ranks):
-        objective, lower, default = make_objective(model.assembly.problem), fits[-1], best
+def made_alike(fits: dict[int, Fit]) -> dict[int, Assembly]:
+    """Each rank with the ties that the best rank by BIC chose, and by quadrature if it can be and any rank needed it.
+
+    Too few axes pass for unequal residuals and too many hide them, so the best rank is the one to ask.
+    """
+    ties = leading_ties([fit.assembly for fit in sorted(fits.values(), key=lambda fit: (not fit.converged, fit.bic))])
+    alike = {rank: tied_like(fit.assembly, ties) for rank, fit in fits.items()}
+    if any(fit.problem.nodes for fit in fits.values()):
+        return {rank: by_quadrature(one) or one for rank, one in alike.items()}
+    return alike
+
+
+def climb(defaults: dict[int, Fit], number: int) -> dict[int, Fit]:
+    """At each rank, the better of its default fit and one that starts from the fit of the rank below."""
+    fits: dict[int, Fit] = {}
+    for rank, default in defaults.items():
+        best = default
         # Axes of size zero give the lower fit itself, so the last try cannot end above it.
-        for size in _NEW_AXIS_SIZES:
-            found = estimate(objective, model.control, _raised(lower, objective.layout, default.x, number, below, size))
-            best = min(best, found[0], key=lambda e: (ran_away(objective, e.x), e.value))
-            if best.value <= lower.estimate.value:
+        for size in _NEW_AXIS_SIZES if fits else ():
+            below = max(fits)
+            start = _raised(fits[below], default.layout, default.x, number, below, size)
+            found = fit_as_assembled(default.assembly, default.control, start)
+            best = min(best, found, key=lambda fit: (ran_away(fit.optimum[0], fit.x), fit.estimate.value))
+            if best.estimate.value <= fits[below].estimate.value:
                 break
-        fits.append(Fit(model.assembly, replace(best, start_values=default.start_values), model.control))
+        kept = replace(best.estimate, start_values=default.estimate.start_values)
+        fits[rank] = Fit(default.assembly, kept, default.control)
     return fits
+
+
+def fit_ladder(models: dict[int, Model], number: int, run: Callable[..., list[Fit]]) -> dict[int, Fit]:
+    """Fit every rank with one choice of what ``"auto"`` decides. `run` applies a function to each of some models."""
+    fits = dict(zip(models, run(default_fit, list(models.values()))))
+    changed = {rank: one for rank, one in made_alike(fits).items() if one is not fits[rank].assembly}
+    if changed:
+        refit = partial(fit_as_assembled, control=models[max(models)].control)
+        fits |= zip(changed, run(refit, list(changed.values())))
+    return climb(fits, number)
 
 
 def _with_term(graph: TermGraph, number: int, *terms: CovarianceTerm) -> TermGraph:
@@ -69,7 +97,7 @@ def _no_axes(recipe: Recipe, top: Model, number: int) -> Recipe:
     assembly = top.assembly
     term, mode = replace(recipe.graph.terms[number], drivers=None), assembly.problem.terms[number].block.mode
     options, unit, own = recipe.options, assembly.tiers.unit, mode.index.shape[1] - mode.shared
-    if unit in recipe.frame.columns:
+    if unit is not None and set(unit.split(":")) <= set(recipe.frame.columns):
         options = replace(options, unit=unit)
     if own == len(mode.index):
         kept = tuple(option for option in term.options if option[0] not in ("d", "unique"))

@@ -85,7 +85,7 @@ def align(fits: list[Fit]) -> list[Aligned]:
         if not place.index.equals(first) or place.isna().any():
             raise JsdmError("The fits use different rows, going by the index of their data. Fit them to one table.")
         found.append(Aligned(fit, *np.divmod(place.to_numpy(int), fit.problem.rows)))
-        for name, word in (("y", "responses"), ("size", "numbers of trials"), ("weights", "weights")):
+        for name, word in (("y", "responses"), ("size", "numbers of trials or precisions"), ("weights", "weights")):
             ours, theirs = (one.values(getattr(one.fit.problem, name)) for one in (found[0], found[-1]))
             if not np.allclose(ours, theirs, 1e-9, 0):
                 raise JsdmError(f"The fits have different {word}, so their likelihoods differ in kind. Use the same.")

@@ -9,15 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from jsdm.design.ties import Ties
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.results.fit import Fit
 from jsdm.results.pairs import Pairs
 from jsdm.results.prediction import check_alpha
 from jsdm.results.quantities import Quantity, joint_covariance
+from jsdm.results.refit import fit_as_assembled
 from jsdm.results.restricted import basis
 from jsdm.results.shares import phylo_signal
 from jsdm.results.wald import bounded_ends, wald_moments
 from jsdm.selection.alignment import aligned_parameters
+from jsdm.selection.alike import tied_like
 
 if TYPE_CHECKING:
     from jsdm.summaries import Summary
@@ -111,7 +114,7 @@ class Pooled:
     def extract_phylo_signal(
         self, level: str | None = None, link_residual: str = "auto", *, alpha: float = 0.05
     ) -> pd.DataFrame:
-        """The pooled share of each trait's variance between species that follows the tree.
+        """The pooled share of each trait's variance that follows the tree.
 
         Parameters
         ----------
@@ -166,6 +169,7 @@ def pool(fits: Iterable[Fit]) -> Pooled:
     found: list[Any] = list(fits) if np.iterable(fits) else []
     if len(found) < 2 or not all(isinstance(fit, Fit) for fit in found):
         raise JsdmError("pool takes a list of at least two fits, such as the result of jsdm.fit_trees.")
+    found = _with_one_set_of_ties(found)
     first = _described(found[0])
     for number, other in enumerate(map(_described, found)):
         if other != first:
@@ -176,6 +180,14 @@ def pool(fits: Iterable[Fit]) -> Pooled:
             raise JsdmError(f"{len(failed)} of {len(found)} fits did not converge. Call check() on them.")
         warn(f"Left out {len(failed)} of {len(found)} fits that did not converge, at positions {listing(failed)}.")
     return Pooled(tuple(fit for fit in found if fit.converged))
+
+
+def _with_one_set_of_ties(fits: list[Fit]) -> list[Fit]:
+    """The fits with every tie released that ``dispersion="auto"`` released in any, so that their parameters match."""
+    chosen = [fit.assembly.ties for fit in fits]
+    ties = Ties(frozenset().union(*(one.by_trait for one in chosen)), max(one.residual_axes for one in chosen))
+    alike = [tied_like(fit.assembly, ties) for fit in fits]
+    return [fit if one is fit.assembly else fit_as_assembled(one, fit.control) for fit, one in zip(fits, alike)]
 
 
 def _described(fit: Fit) -> list[str]:

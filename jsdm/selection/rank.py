@@ -7,22 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jsdm.covariance.mode import most_axes
 from jsdm.design.assembly import Assembly
+from jsdm.design.identification import is_identified, refuse_unidentified
 from jsdm.engine.posterior import posterior_table
 from jsdm.engine.quadrature import MAX_RANK, quadrature_rank
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula import TermGraph, parse_formula
 from jsdm.model import Model
-from jsdm.parallel import held_warnings, run_many
+from jsdm.parallel import engine_context, held_warnings, run_many
 from jsdm.results.fit import Fit
 from jsdm.selection.folds import assign_folds
 from jsdm.selection.heldout import hold_out
-from jsdm.selection.ladder import build_ladder, climb, default_estimate, with_rank
-from jsdm.selection.recipe import Recipe, on_rows, row_weights
+from jsdm.selection.ladder import build_ladder, fit_ladder, with_rank
+from jsdm.selection.recipe import Recipe, on_rows
 from jsdm.selection.validation import scorable, without
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cv": "Held-out deviance"}
 _DEFAULT_TOP = 5
+_DEFAULT_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ class RankSelection:
     Attributes
     ----------
     table
-        By rank: `llf`, `df`, `aic`, `aicc`, `bic` and `converged`. Under ``criterion="cv"`` also `cv`, which is -2
+        By rank: `llf`, `df`, `aic`, `aicc`, `bic` and `converged`. With cross-validation also `cv`, which is -2
         times the held-out log-likelihood, and `cv_se`, the standard error over folds of its gap to the lowest.
     rank
         The rank with the lowest criterion, among those that converged.
@@ -79,7 +82,7 @@ def select_lv(
     criterion: str = "bic",
     *,
     level: str | None = None,
-    folds: Any = 5,
+    folds: Any = None,
     by: str | None = None,
     blocks: Any = None,
     seed: Any = 0,
@@ -89,7 +92,7 @@ def select_lv(
     """Fit a latent term at several ranks, and choose one.
 
     Each rank is fitted from the default starts and from the rank below, so the objective never worsens as the rank
-    rises. Every rank penalises the traits that the highest one does.
+    rises. Every rank penalises the traits that the highest one does, and has the dispersions that the best one chose.
 
     Parameters
     ----------
@@ -104,7 +107,7 @@ def select_lv(
     level
         The latent term, if there are several; see `Fit.extract_Sigma`.
     folds, by, blocks, seed
-        For "cv", as in `jsdm.cross_validate`.
+        For "cv", as in `jsdm.cross_validate`. Under another criterion, they add the held-out scores to the table.
     n_jobs
         Workers; those of ``control=`` by default.
 
@@ -118,11 +121,13 @@ def select_lv(
         model, number = _at_rank_one(formula, data, level, options)
     assembly, control, ranks = model.assembly, model.control, _ranks(d, model.assembly, number)
     run = partial(run_many, n_jobs=control.n_jobs if n_jobs is None else n_jobs, progress=control.progress)
-    assigned = assign_folds(assembly, folds, by, blocks, seed) if criterion == "cv" else None
+    assigned = None
+    if criterion == "cv" or any(option is not None for option in (folds, by, blocks)):
+        assigned = assign_folds(assembly, _DEFAULT_FOLDS if folds is None else folds, by, blocks, seed)
 
-    models = build_ladder(Recipe.of(assembly, control), number, ranks)
-    fits = climb(models, run(default_estimate, models, what="ranks"), number, ranks)
-    table = _criteria(fits, pd.Index(ranks, name="d"))
+    models = _identified(build_ladder(Recipe.of(assembly, control), number, ranks), d is None)
+    fits, ranks = fit_ladder(models, number, partial(run, what="ranks")), list(models)
+    table = _criteria(list(fits.values()), pd.Index(ranks, name="d"))
     if assigned is not None:
         job = partial(_held_out_logliks, model, assigned, number, ranks)
         deviance = -2 * np.array(run(job, assigned.cat.categories, what="folds"))
@@ -130,7 +135,7 @@ def select_lv(
             raise JsdmError("No held-out row can be predicted: each fold has levels of its own. Choose other folds.")
         gaps = deviance - deviance[:, [deviance.sum(axis=0).argmin()]]
         table = table.assign(cv=deviance.sum(axis=0), cv_se=gaps.std(axis=0, ddof=1) * np.sqrt(len(gaps)))
-    return RankSelection(table, criterion, _choose(table, criterion, d is None), dict(zip(ranks, fits)))
+    return RankSelection(table, criterion, _choose(table, criterion, d is None), fits)
 
 
 def _at_rank_one(formula: str | TermGraph, data: Any, level: str | None, options: dict[str, Any]) -> tuple[Model, int]:
@@ -152,8 +157,7 @@ def _ranks(d: Any, assembly: Assembly, number: int) -> list[int]:
     if d is None:
         mode = assembly.problem.terms[number].block.mode
         count = min(len(rows) for rows, _ in mode.blocks)
-        # Ledermann's bound: beyond it, loadings and Psi outnumber the covariances.
-        most = int((2 * count + 1 - np.sqrt(8 * count + 1)) / 2) if mode.unique else count - 1
+        most = most_axes(count) if mode.unique else count - 1
         if assembly.problem.nodes:
             most = min(most, MAX_RANK + 1 - (quadrature_rank(posterior_table(assembly.problem)) or 1))
         d = min(max(most, 1), _DEFAULT_TOP)
@@ -161,6 +165,17 @@ def _ranks(d: Any, assembly: Assembly, number: int) -> list[int]:
     if not all(isinstance(rank, int | np.integer) and rank >= 0 for rank in ranks) or not any(ranks):
         raise JsdmError(f"d={d!r} must be whole numbers from 0, as in d=range(5), with at least one above 0.")
     return sorted(set(map(int, ranks)))
+
+
+def _identified(models: dict[int, Model], by_default: bool) -> dict[int, Model]:
+    """The ranks that `jsdm.fit` would accept. If it would accept no axes at all, its error is raised."""
+    with engine_context():
+        refused = [rank for rank, model in models.items() if rank and not is_identified(model.assembly)]
+        if len(refused) == np.count_nonzero(list(models)):
+            refuse_unidentified(models[refused[0]].assembly)
+    if refused and not by_default:
+        warn(f"The ranks {listing(refused)} are more than the traits can identify, and were left out.")
+    return {rank: model for rank, model in models.items() if rank not in refused}
 
 
 def _criteria(fits: list[Fit], index: pd.Index) -> pd.DataFrame:
@@ -187,12 +202,12 @@ def _held_out_logliks(model: Model, folds: pd.Series, number: int, ranks: list[i
     whole, held = model.assembly, (folds == label).to_numpy()
     with without(label):
         models = build_ladder(on_rows(whole, model.control, folds.notna().to_numpy() & ~held), number, ranks)
-        fits = climb(models, [default_estimate(one) for one in models], number, ranks)
-        if not all(fit.converged for fit in fits):
-            warn(f"The ranks {listing(rank for rank, fit in zip(ranks, fits) if not fit.converged)} did not converge.")
-        top, rows = fits[-1].problem, scorable(fits[-1].assembly, whole.frame, held)
+        fits = fit_ladder(models, number, lambda function, jobs: list(map(function, jobs)))
+        if failed := [rank for rank, fit in fits.items() if not fit.converged]:
+            warn(f"The ranks {listing(failed)} did not converge.")
+        top = fits[ranks[-1]]
+        rows = scorable(top.assembly, whole.frame, held)
         if not len(rows):
             return [0.0] * len(ranks)
-        by_quadrature = not top.gaussian and quadrature_rank(posterior_table(top)) is not None
-        weights = None if whole.options.weights is None else row_weights(whole)[rows]
-        return [hold_out(fit.assembly, whole.frame.iloc[rows]).loglik(fit.x, weights, by_quadrature) for fit in fits]
+        by_quadrature = not top.problem.gaussian and quadrature_rank(posterior_table(top.problem)) is not None
+        return [hold_out(fit.assembly, whole, rows).loglik(fit.x, by_quadrature) for fit in fits.values()]

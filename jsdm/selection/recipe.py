@@ -11,10 +11,11 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly, assemble
 from jsdm.design.integration import with_integration
+from jsdm.design.newdata import row_weights
 from jsdm.design.options import Options
-from jsdm.design.reading import cell_values
 from jsdm.design.scope import Scope
 from jsdm.design.terms import TermLabels
+from jsdm.design.weighting import Weighting
 from jsdm.engine.control import Control
 from jsdm.errors import JsdmError
 from jsdm.formula.graph import TermGraph
@@ -33,6 +34,8 @@ class Recipe:
         The trees, meshes and settings that its formula names.
     earlier
         Terms whose tree, mesh or clock is kept. Those say only where levels lie, and must reach held-out levels too.
+    weighting
+        How the weights were read, which a part of the rows might suggest otherwise.
     """
 
     graph: TermGraph
@@ -41,17 +44,21 @@ class Recipe:
     objects: dict[str, Any]
     control: Control
     earlier: tuple[TermLabels, ...]
+    weighting: Weighting
 
     @classmethod
     def of(cls, assembly: Assembly, control: Control) -> "Recipe":
+        objects = assembly.evaluate.scope.used
         return cls(
-            assembly.graph, assembly.frame, assembly.options, assembly.evaluate.scope.used, control, assembly.terms
+            assembly.graph, assembly.frame, assembly.options, objects, control, assembly.terms, assembly.weighting
         )
 
     def build(self) -> Model:
         scope = Scope(self.objects, {})
         with engine_context():
-            assembly = with_integration(assemble(self.graph, self.frame, self.options, scope, self.earlier))
+            assembly = with_integration(
+                assemble(self.graph, self.frame, self.options, scope, self.earlier, self.weighting)
+            )
         scope.keywords, scope.used = {}, self.objects | scope.used
         return Model(assembly, self.control)
 
@@ -65,18 +72,12 @@ def blaming(which: str) -> Iterator[None]:
         raise JsdmError(f"{which}: {error}") from error
 
 
-def row_weights(assembly: Assembly) -> Array:
-    """The case weight of each row of the data."""
-    found = cell_values(assembly.graph, assembly.frame, assembly.options.weights, assembly.evaluate)
-    return found["weights"][1] if "weights" in found else np.ones(len(assembly.frame))
-
-
 def on_rows(assembly: Assembly, control: Control, rows: Array) -> Recipe:
     """The recipe of a model on some rows of its data, given as a mask."""
     options, training = assembly.options, assembly.training
     changes: dict[str, Any] = {}
-    if options.weights is not None and not isinstance(options.weights, str):
-        changes["weights"] = row_weights(assembly)[rows]
+    if not isinstance(options.weights, str) and (weights := row_weights(assembly)) is not None:
+        changes["weights"] = weights[rows]
     for name in () if assembly.graph.wide else ("family", "link", "penalty"):
         # Long data lose a trait with its rows, and then an option may not name it.
         if isinstance(setting := getattr(options, name), Mapping | pd.Series):

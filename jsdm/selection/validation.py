@@ -16,11 +16,11 @@ from jsdm.engine.predictive import can_be_absent, log_density, presence
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.inputs.labels import label_text, match_labels
 from jsdm.parallel import run_many
-from jsdm.results.cells import cell_index, gather, response_mean
+from jsdm.results.cells import cell_index, gather, response_mean, training_series
 from jsdm.results.fit import Fit
-from jsdm.selection.folds import assign_folds
+from jsdm.selection.folds import assign_folds, describe_folds
 from jsdm.selection.heldout import HeldOut, hold_out, predictable
-from jsdm.selection.recipe import blaming, on_rows, row_weights
+from jsdm.selection.recipe import blaming, on_rows
 from jsdm.selection.scores import SCORES, average, trait_scores
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ class CrossValidation:
         probability of not being zero and its log-density.
     folds
         The fold of each row of the data. Pass it as ``folds=`` to score another model on the same split.
+    held_out
+        What a fold holds, in words.
     """
 
     overall: pd.DataFrame
@@ -53,6 +55,7 @@ class CrossValidation:
     conditional: pd.DataFrame | None
     predictions: pd.DataFrame
     folds: pd.Series
+    held_out: str
 
     def summary(self, full: bool = False) -> "Summary":
         """The scores at a glance.
@@ -77,9 +80,10 @@ class CrossValidation:
         if unscored := int((self.predictions["observed"].notna() & ~scored).sum()):
             notes.append(
                 f"{unscored:,} cells have no log score: in their training rows the trait never varied, or their class "
-                "or level of a factor never occurred."
+                "or combination of levels never occurred."
             )
-        facts = {"Folds": self.folds.nunique(), "Traits": len(self.marginal), "Cells scored": f"{scored.sum():,}"}
+        facts = {"Folds": self.folds.nunique(), "Held out": self.held_out, "Traits": len(self.marginal)}
+        facts["Cells scored"] = f"{scored.sum():,}"
         return Summary("Cross-validation", facts, {k: v.dropna(axis=1, how="all") for k, v in tables.items()}, notes)
 
     def __repr__(self) -> str:
@@ -137,7 +141,8 @@ def cross_validate(
     values = np.full((len(names), len(assigned), width), np.nan)
     for rows, found in done:
         values[:, rows] = found.reshape(len(names), -1, width)
-    columns = {"fold": assigned.array.repeat(width), "weight": row_weights(assembly).repeat(width)}
+    weights = training_series(fit, np.broadcast_to(fit.problem.weights, fit.problem.y.shape), "weight", 1.0)
+    columns = {"fold": assigned.array.repeat(width), "weight": weights.fillna(0.0).to_numpy()}
     columns |= dict(zip(names, values.reshape(len(names), -1)))
     cells = pd.DataFrame(columns, cell_index(fit, assembly.frame, assembly.graph.wide))
     trait = np.resize(assembly.traits.get_indexer(traits)[assembly.training.trait], len(cells))
@@ -153,7 +158,8 @@ def cross_validate(
     tables = {kind: trait_scores(cells, kind, trait, fit.traits) for kind in kinds}
     overall = pd.DataFrame({kind: table[SCORES].mean() for kind, table in tables.items()}).T
     overall["log_score"] = [average(*cells[[f"{kind}_log_score", "weight"]].to_numpy().T) for kind in kinds]
-    return CrossValidation(overall, tables["marginal"], tables.get("conditional"), cells, assigned)
+    held_out = describe_folds(assembly, folds, by, blocks)
+    return CrossValidation(overall, tables["marginal"], tables.get("conditional"), cells, assigned, held_out)
 
 
 def without(label: object) -> AbstractContextManager[None]:
@@ -197,7 +203,7 @@ def _run_fold(
         rows = scorable(refit.assembly, assembly.frame, held)
         if not len(rows):
             return rows, np.empty(0)
-        out = hold_out(refit.assembly, assembly.frame.iloc[rows])
+        out = hold_out(refit.assembly, assembly, rows)
         moments = [out.forecast(refit.x, np.zeros(out.rows.traits, bool))]
         if groups is not None:
             group = groups[refit.assembly.traits].to_numpy()

@@ -79,7 +79,7 @@ def fitted(request):
     (source, rho), data = request.param, DATA[True]
     example, known = EXAMPLES[source], np.repeat(data.species < LABELS[-3], 3).to_numpy()
     formula = f"traits(a, b, c) ~ 1 + {example.term('latent', '1', f', {rho=}')}"
-    fit = pickle.loads(pickle.dumps(jsdm.fit(formula, data[known[::3]], **example.options)))
+    fit = pickle.loads(pickle.dumps(jsdm.fit(formula, data[known[::3]], dispersion="shared", **example.options)))
     K = example.covariance(**fit.source_strength().parameters)
     K = np.kron(rho * K + (1 - rho) * np.diag(K.diagonal()), np.ones((2, 2)))
     return fit, data, known, np.kron(K, fit.extract_Sigma(link_residual="none").Sigma)

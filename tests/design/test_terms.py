@@ -52,10 +52,15 @@ def between_rows(K):
 @pytest.mark.parametrize("term", ["dep({})", "phylo_indep({}, tree=tree)", "phylo_latent({}, tree=tree, rho=0.5)"])
 def test_slopes(term, bar):
     tree = TREE.options["tree"]  # noqa: F841
-    fit = jsdm.fit("traits(a, b, c) ~ 1 + " + term.format(f"1 + x {bar} species"), DATA, control=ONCE)
+    fit = jsdm.fit(
+        "traits(a, b, c) ~ 1 + " + term.format(f"1 + x {bar} species"), DATA, control=ONCE, dispersion="shared"
+    )
     Sigma = fit.extract_Sigma().Sigma
     assert [("x" in name, name.partition("[")[2][0]) for name in Sigma] == [(s, t) for s in (0, 1) for t in TRAITS]
-    assert Sigma.iloc[:3, 3:].to_numpy().any() == (bar == "|" and "indep" not in term)
+    with_slopes = {"dep": np.ones((3, 3)), "phylo_indep": np.eye(3), "phylo_latent": np.zeros((3, 3))}[
+        term.split("(")[0]
+    ]
+    assert np.array_equal(Sigma.iloc[:3, 3:] != 0, with_slopes * (bar == "|"))
     K = attenuated(TREE.covariance(), fit.source_strength().value) if "phylo" in term else np.eye(len(LABELS))
     design = np.kron(np.column_stack([np.ones(len(DATA)), DATA.x]), np.eye(3))
     assert_loglik(fit, DATA[TRAITS], fit.fe_params.to_numpy(), between_rows(K) * (design @ Sigma.to_numpy() @ design.T))
@@ -107,7 +112,8 @@ def test_a_fourth_corner_joins_its_table_by_label():
 def test_covariates_drive_the_scores(source, rho):
     example = EXAMPLES.get(source)
     term = example.term("latent", "1", f", lv=~z, {rho=}") if source else "latent(1 | species, lv=~z, unique=False)"
-    fit = jsdm.fit(f"traits(a, b, c) ~ 1 + {term}", DATA, control=ONCE, **(example.options if source else {}))
+    options = example.options if source else {}
+    fit = jsdm.fit(f"traits(a, b, c) ~ 1 + {term}", DATA, control=ONCE, dispersion="shared", **options)
     K = attenuated(example.covariance(**fit.source_strength().parameters), rho) if source else np.eye(len(LABELS))
     loadings, (effect,) = fit.params.filter(like="Lambda").to_numpy(), fit.params.filter(like=".lv[")
     mean = fit.fe_params.to_numpy() + np.outer(effect * DATA.z, loadings)
@@ -118,7 +124,9 @@ def test_covariates_drive_the_scores(source, rho):
 def test_pinned_loadings_keep_their_values(source):
     example, pins = EXAMPLES[source], pd.DataFrame([[np.nan, -0.2], [np.nan, np.nan], [0.3, 0]], ["c", "b", "a"])
     formula = f"traits(a, b, c) ~ 1 + {example.term('latent', '1', ', d=2')}"
-    fit = jsdm.fit(formula, DATA, lambda_constraint={example.prefix: pins}, control=ONCE, **example.options)
+    fit = jsdm.fit(
+        formula, DATA, lambda_constraint={example.prefix: pins}, control=ONCE, dispersion="shared", **example.options
+    )
     loadings = fit.extract_ordination().loadings.loc[TRAITS].to_numpy()
     assert loadings[[0, 0, 2], [0, 1, 1]] == pytest.approx([0.3, 0, -0.2])
     assert fit.df_model == 3 + 3 + 1 + (source == "space")
@@ -137,7 +145,7 @@ def test_a_weight_counts_a_row_that_many_times(family):
     data = located_data(family, missing=True, replicates=3).assign(w=np.arange(36) % 4)
     formula = "traits(a, b, c) ~ x + phylo_indep(1 | species, common=True) + (1 | obs)"
     weighted, repeated = (
-        jsdm.fit(formula, table, family=family, penalty=None, weights=weights, **TREE.options)
+        jsdm.fit(formula, table, family=family, penalty=None, dispersion="shared", weights=weights, **TREE.options)
         for table, weights in ((data, "w"), (data.loc[data.index.repeat(data.w)], None))
     )
     assert weighted.llf == pytest.approx(repeated.llf, abs=1e-5)

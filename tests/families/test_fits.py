@@ -185,7 +185,8 @@ def test_aravo_as_ordinal_cover_with_a_fourth_corner():
     fit = jsdm.fit(formula, data, family="ordinal", column_data=shared.table("aravo/traits.csv"), species=species)
     assert fit.converged
     assert (np.isfinite(fit.bse) & (fit.bse > 0)).all()
-    assert fit.params.filter(like="cut").index.tolist() == ["cut2", "cut3", "cut4", "cut5"]
+    gaps = sum(data[name].nunique() - 2 for name in species)
+    assert len(fit.params.filter(like="cut")) == gaps
     assert fit.tvalues.filter(like="SLA").item() > 2
 
 

@@ -35,9 +35,9 @@ def test_communality_of_replicated_levels_leaves_sigma_out(article):
     assert fit.extract_communality().estimate.tolist() == pytest.approx(variances(fit, part="shared") / variances(fit))
 
 
-def test_signal_of_a_lone_term_is_rho_with_its_interval(article):
+def test_signal_of_a_lone_term_without_its_residual_is_rho_with_its_interval(article):
     fit = jsdm.fit("traits(t1:t3) ~ phylo_dep(1 | species, rho=None)", article.wide, tree=article.tree)
-    strength, table = fit.source_strength(), fit.extract_phylo_signal(method="profile")
+    strength, table = fit.source_strength(), fit.extract_phylo_signal(link_residual="none", method="profile")
     assert table.iloc[:, 1:].to_numpy() == pytest.approx(np.tile([strength.value, *strength.conf_int()], (3, 1)), 1e-3)
 
 
@@ -45,7 +45,8 @@ def test_signal_is_scaled_by_a_held_rho(article):
     formula = "traits(t1:t3) ~ phylo_dep(1 | species, rho=0.8) + indep(1 | species, name='own')"
     fit = jsdm.fit(formula, article.wide, tree=article.tree)
     related, table = variances(fit, "phy"), fit.extract_phylo_signal()
-    assert table.estimate.tolist() == pytest.approx(0.8 * related / (related + variances(fit, "own")))
+    total = related + variances(fit, "own") + fit.params["sigma"] ** 2
+    assert table.estimate.tolist() == pytest.approx(0.8 * related / total)
     assert (table.lower >= 0).all() and (table.upper <= 0.8 + 1e-9).all()
     with pytest.raises(jsdm.JsdmError, match="rho=None"):
         fit.source_strength().conf_int()

@@ -111,11 +111,12 @@ def test_a_singular_covariance_is_named():
     assert "'g' is singular" in reason(jsdm.fit(ALL + "dep(1|g)", data), "boundary").message
 
 
-@pytest.mark.parametrize(("factor", "dispersion"), [(3, "auto"), (1000, "shared")])
+@pytest.mark.parametrize(("factor", "dispersion"), [(3, "shared"), (1000, "shared")])
 def test_one_sigma_for_unlike_scales_is_flagged(factor, dispersion):
     data, formula = survey("gaussian").assign(y0003=lambda d: d.y0003 * factor), ALL + "latent(1|site, unique=False)"
     assert reason(jsdm.fit(formula, data, dispersion=dispersion), "scale").subjects[0] == "y0003"
     assert jsdm.fit(formula, data, dispersion="trait").check()
+    assert jsdm.fit(formula, data).check()
 
 
 def test_large_loadings_are_not_taken_for_unlike_scales():

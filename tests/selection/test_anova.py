@@ -105,7 +105,7 @@ REFUSED = [
     ("dep(1|species)", "x + " + PHYLO(1), {}, {}, "not nested"),
     (PHYLO(1), "phylo_dep(1|species, tree=other_tree, rho=None)", {}, {}, "not nested"),
     (PHYLO(1), "x + " + PHYLO(None), ONCE, {}, "It has no sigma.*dispersion=None"),
-    (PHYLO(1), PHYLO(None), ONCE, {}, "not nested"),
+    (PHYLO(1), PHYLO(None), ONCE | {"dispersion": "shared"}, {}, "not nested"),
     ("1", "x", {"counts": True, "family": "nbinom1"}, {"family": "nbinom2"}, "the nbinom1 family"),
     ("1", "x", {"counts": True, "family": "nbinom2"}, {"dispersion": "shared"}, "separate phi"),
     ("1", "x", {"counts": True}, {"penalty": 1.0}, "different values of penalty="),

@@ -17,14 +17,15 @@ FORMULA = "traits(a, b, c) ~ z + phylo_dep(1|species)"
 
 @pytest.fixture(scope="module")
 def fits():
-    return jsdm.fit_trees(FORMULA, data, trees)
+    return jsdm.fit_trees(FORMULA, data, trees, dispersion="shared")
 
 
 def test_each_tree_gets_the_fit_that_it_would_alone(fits, tmp_path):
-    assert [fit.llf for fit in fits] == pytest.approx([jsdm.fit(FORMULA, data, tree=tree).llf for tree in trees])
+    alone = [jsdm.fit(FORMULA, data, tree=tree, dispersion="shared").llf for tree in trees]
+    assert [fit.llf for fit in fits] == pytest.approx(alone)
     assert len({fit.llf for fit in fits}) == 4
     (path := tmp_path / "sample.nwk").write_text("\n".join(trees[:2]))
-    named = jsdm.fit_trees("traits(a, b, c) ~ z + phylo_dep(1|species, tree=phy)", data, path)
+    named = jsdm.fit_trees("traits(a, b, c) ~ z + phylo_dep(1|species, tree=phy)", data, path, dispersion="shared")
     assert [fit.llf for fit in named] == [fit.llf for fit in fits[:2]]
 
 
@@ -77,7 +78,8 @@ def test_an_axis_that_flips_between_fits_does_not_cancel(constraint):
     """Two traits load equally and oppositely, so a slight change of scale decides the axis's sign."""
     opposed = data.assign(b=-data.a + 0.5 * np.random.default_rng(0).normal(size=len(data)), c=data.c / 5)
     formula = "traits(a, b, c) ~ 1 + latent(1|obs, lv=~z, unique=False)"
-    fits = [jsdm.fit(formula, opposed.assign(a=opposed.a * k), lambda_constraint=constraint) for k in (0.8, 1.25)]
+    options = {"lambda_constraint": constraint, "dispersion": "shared"}
+    fits = [jsdm.fit(formula, opposed.assign(a=opposed.a * k), **options) for k in (0.8, 1.25)]
     loading, effect = "obs.Lambda[a,LV1]", "obs.lv[z,LV1]"
     if fits[0].params[loading] * fits[1].params[loading] > 0:
         assert constraint is not None

@@ -21,7 +21,8 @@ def principal_components(values, rank):
 
 def test_every_criterion_matches_probabilistic_pca():
     data = community(np.random.default_rng(0), 90, 6, "gaussian").assign(fold=np.arange(90) % 3)
-    values, found = data[names(6)].to_numpy(), jsdm.select_lv(SURVEY, data, d=3, criterion="cv", folds="fold")
+    values = data[names(6)].to_numpy()
+    found = jsdm.select_lv(SURVEY, data, d=3, criterion="cv", folds="fold", dispersion="shared")
     for rank, row in found.table.iterrows():
         llf, df = principal_components(values, rank).logpdf(values).sum(), 7 + 6 * rank - rank * (rank - 1) // 2
         held = [principal_components(values[data.fold != k], rank).logpdf(values[data.fold == k]) for k in range(3)]
@@ -104,3 +105,37 @@ def test_level_picks_the_term_to_vary():
 def test_bad_options_are_named(right, options, message):
     with pytest.raises(jsdm.JsdmError, match=message):
         jsdm.select_lv(f"traits(a, b, c) ~ {right}", wide_data(), **options)
+
+
+@pytest.fixture(scope="module")
+def clumped():
+    """Counts whose Psi is so large that `fit` turns from the Laplace approximation to quadrature."""
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(-2.5 + 0.7 * rng.normal(size=(300, 1)) + 2.2 * rng.normal(size=(300, 4))))
+    table = {"site": range(300)} | dict(zip("abcd", counts.T))
+    return table, jsdm.fit("traits(a:d) ~ 1 + latent(1 | site)", table, family="poisson")
+
+
+def test_a_rank_is_fitted_as_fit_would_fit_it(clumped):
+    table, fit = clumped
+    assert "quadrature" in str(fit.summary())
+    assert jsdm.select_lv(fit.formula, table, d=[0, 1], family="poisson").fits[1].llf == pytest.approx(
+        fit.llf, abs=0.05
+    )
+
+
+@pytest.mark.parametrize(("integration", "said"), [("auto", "aghq"), ("laplace", "laplace")])
+def test_anova_reports_the_integration_that_it_names(clumped, integration, said):
+    table, larger = clumped
+    formula = "traits(a:d) ~ 1 + latent(1 | site, unique=False)"
+    smaller = jsdm.fit(formula, table, family="poisson", integration=integration)
+    with pytest.warns(jsdm.JsdmWarning, match="by quadrature" if said == "aghq" else "by the Laplace"):
+        found = jsdm.anova(smaller, larger)
+    expected = [jsdm.fit(text, table, family="poisson", integration=said).llf for text in (formula, larger.formula)]
+    assert found.llf.tolist() == pytest.approx(expected, abs=1e-3)
+
+
+def test_ranks_that_fit_refuses_are_left_out():
+    data = community(np.random.default_rng(0), 90, 4, "gaussian")
+    with pytest.warns(jsdm.JsdmWarning, match="ranks '2', '3' are more than"):
+        assert list(jsdm.select_lv("traits(starts_with('y')) ~ latent(1 | site)", data, d=3).fits) == [0, 1]

@@ -11,7 +11,7 @@ from jsdm.engine.importance import laplace_correction
 from jsdm.engine.quadrature import accurate_loglik, quadrature_rank
 from jsdm.parallel import engine_context
 from jsdm.results.checks.boundaries import scaled_factor
-from jsdm.results.checks.reason import Reason
+from jsdm.results.checks.reason import Reason, figure
 from jsdm.results.fitted import Fitted
 
 _VISIBLE = 1.0  # in the log-likelihood
@@ -82,7 +82,8 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
         return
     if not fit.converged or abs(found.error) - 2 * found.se < 0.3 * _VISIBLE:
         return
-    size = f"The {name} puts the log-likelihood {abs(found.error):.1f} too {'high' if found.error > 0 else 'low'}"
+    side = "high" if found.error > 0 else "low"
+    size = f"The {name} puts the log-likelihood {figure(round(abs(found.error), 1))} too {side}"
     shift, bias = _shift(fit)
     if (abs(shift) > 1 and abs(bias) > _BIAS) or abs(found.error) > max(0.25 * fit.df_model, 0.25 * fit.n_units):
         remedy = "Use fewer random effects, or check the estimates with conf_int(method='bootstrap')."
@@ -94,7 +95,7 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
     elif abs(found.error) - 2 * found.se > _VISIBLE:
         message = (
             f"{size}. That barely moves the estimates, but do not choose between models on differences in AIC "
-            f"under {2 * abs(found.error):.0f}."
+            f"under {figure(round(2 * abs(found.error)))}."
         )
         yield Reason("note", "approximation", message)
 

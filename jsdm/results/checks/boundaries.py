@@ -92,21 +92,28 @@ def latent_scale(fit: Fitted) -> Iterator[Reason]:
 def _axes(fit: Fitted, number: int, factor: Array, empty: Array) -> Iterator[Reason]:
     """Latent axes with no loadings, and unstructured covariances of less than full rank."""
     mode, labels = fit.problem.terms[number].block.mode, fit.assembly.terms[number]
+    singular = []
     for rows, columns in mode.blocks:
         rank = int((np.linalg.svd(factor[np.ix_(rows, columns)], compute_uv=False) > VANISHED).sum())
         if mode.kind == "latent" and rank < len(columns):
-            axes = tuple(f"LV{axis + 1}" for axis in range(rank, len(columns)))
+            axes = tuple(f"LV{axis + 1}" for axis in columns[rank:])
             remedy = f"Refit with d={rank}" if rank else "Use indep() in its place"
             message = f"In {labels.name!r}, {named(axes)} {'are' if axes[1:] else 'is'} empty: every loading is zero."
             yield Reason("caution", "axes", f"{message} {remedy}, which fits as well.", axes)
         elif mode.kind == "dep" and rank < (~empty[rows]).sum():
-            simpler = f"A latent term with d={rank} and unique=False fits as well."
-            message = (
-                f"The covariance of {labels.name!r} is singular, of rank {rank} in place of {len(rows)}, as with a "
-                "correlation of 1 or -1. Fixed effects hold, but Wald intervals for its entries do not. "
-                + (simpler if labels.per_trait else "Writing || drops the correlations.")
-            )
-            yield Reason("caution", "boundary", message, (labels.name,))
+            singular.append((rows, rank))
+    if singular:
+        rows, rank = singular[0]
+        where = f"of rank {rank} in place of {len(rows)}"
+        if len(mode.blocks) > 1:
+            where = f"among {named(labels.labels[np.concatenate([rows for rows, _ in singular])])}"
+        simpler = f"A latent term with d={rank} and unique=False fits as well."
+        message = (
+            f"The covariance of {labels.name!r} is singular, {where}, as with a correlation of 1 or -1. "
+            "Fixed effects hold, but Wald intervals for its entries do not. "
+            + (simpler if labels.per_trait else "Writing || drops the correlations.")
+        )
+        yield Reason("caution", "boundary", message, (labels.name,))
 
 
 def _psi(fit: Fitted, number: int, factor: Array) -> Iterator[Reason]:

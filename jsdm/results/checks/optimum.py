@@ -6,12 +6,13 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.results.checks.boundaries import VANISHED, at_limits, scaled_factor
-from jsdm.results.checks.reason import Reason, named
+from jsdm.results.checks.reason import Reason, figure, named
 from jsdm.results.fitted import Fitted
 from jsdm.results.parameters import family_parameters
 
 _RISE = 1e-3  # in the log-likelihood: a step of about a twentieth of a standard error
 _SAME = 0.5
+_PLAUSIBLE = 1.92  # a peak this far below the best is at the edge of a 95% interval
 _SADDLE, _STEPS = -0.01, (0.1, -0.1, 0.5, -0.5, 0.02, -0.02)
 _LARGE_SD, _WIDE = 10.0, 2.0
 
@@ -33,7 +34,7 @@ def convergence(fit: Fitted) -> Iterator[Reason]:
             "stalls. Use fewer random effects, or a family without those, such as gaussian or nbinom2."
         )
     if fit.problem.terms and np.max(fit.problem.weights) > 1:
-        remedy += " Weights above 1 can leave the likelihood with no maximum; scale them to at most 1."
+        remedy += " The copies of a weighted row share its random effects, which can leave no maximum."
     gap = f": the log-likelihood can still rise by about {rise:.2g}" if rise >= _RISE else ""
     yield Reason("bad", "convergence", f"The optimiser did not reach a maximum{gap}. {remedy}")
 
@@ -57,7 +58,7 @@ def runaway(fit: Fitted) -> Iterator[Reason]:
                 "bad" if (large & categorical).any() or sd[large].max() > 4 * _LARGE_SD else "caution",
                 "runaway",
                 f"The effects of {labels.name!r} on {named(fit.traits[large])} have a standard deviation of up to "
-                f"{sd[large].max():.0f} on the link scale, so they predict zeros with a certainty that no data "
+                f"{figure(sd[large].max())} on the link scale, so they predict zeros with a certainty that no data "
                 f"support. Refit with {penalty}, with fewer axes, or without those traits.",
                 tuple(fit.traits[large]),
             )
@@ -111,6 +112,25 @@ def starts(fit: Fitted) -> Iterator[Reason]:
             f"Only 1 of {len(gaps)} starts reached this optimum, so a better one may exist. Refit with "
             f"control=jsdm.Control(n_init={max(50, 3 * len(gaps))}) and see whether the log-likelihood rises.",
         )
+
+
+def second_peak(fit: Fitted) -> Iterator[Reason]:
+    """Another maximum that the data support about as well, of which standard errors know nothing."""
+    if not fit.converged or not (peaks := [peak for peak in fit.estimate.other_peaks if peak.gap < _PLAUSIBLE]):
+        return
+    x, changes = peaks[0].x, {}
+    for number in fit.assembly.tiers.modelled:
+        block, name, at = fit.problem.terms[number].block, fit.assembly.terms[number].name, fit.layout.blocks[number]
+        if block.rho is None:
+            changes[name] = f"rho = {block.strength(x[at]):.2f} in {name!r}"
+        elif block.source is not None:
+            changes[name] = f"another variance{' or range' if block.has_range else ''} in {name!r}"
+    message = (
+        f"The likelihood has a second peak, only {peaks[0].gap:.2g} lower, with {' and '.join(changes.values())}. "
+        "Standard errors and Wald tests see the first alone. Use conf_int(method='profile'), which covers both."
+    )
+    moves_a_coefficient = (np.abs(x - fit.x) > np.sqrt(fit.covariance.matrix.diagonal()))[fit.layout.fixed].any()
+    yield Reason("caution" if moves_a_coefficient else "note", "peaks", message, tuple(changes))
 
 
 def _leads_higher(fit: Fitted, direction: Array) -> bool:

@@ -39,3 +39,8 @@ class Reason:
 def named(labels: Iterable[Any]) -> str:
     """The first few labels, quoted."""
     return listing(map(label_text, labels), 5)
+
+
+def figure(value: float) -> str:
+    """A number of any size, short enough for a sentence."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"

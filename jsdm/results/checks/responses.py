@@ -1,19 +1,16 @@
 """Responses that the model suits badly: separated ones, and ones with more or less scatter than it allows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from jsdm.arrays import Array
 from jsdm.design.penalty import separated
-from jsdm.engine.control import Control
-from jsdm.engine.estimate import estimate, make_objective
+from jsdm.design.untying import sharing_pvalue
 from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
 from jsdm.engine.screening import ran_away
 from jsdm.families import Gaussian
-from jsdm.results.checks.reason import Reason, named
+from jsdm.results.checks.reason import Reason, figure, named
 from jsdm.results.fitted import Fitted
 
 _UNBOUNDED = 100.0  # a standard error of the predictor, on the link scale
@@ -69,32 +66,29 @@ def steadied(fit: Fitted) -> Iterator[Reason]:
 
 
 def shared_sigma(fit: Fitted) -> Iterator[Reason]:
-    """Gaussian traits on very different scales that one sigma does not suit.
-
-    Residuals cannot show it, since an axis soaks up the largest trait; so each trait is given a sigma of its own.
-    """
-    problem = fit.problem
-    for family, traits in problem.families:
-        if type(family) is not Gaussian:
-            continue
-        traits = traits[problem.dispersion[0, traits] >= 0]
-        if len(traits) < 2 or np.ptp(problem.dispersion[0, traits]):
-            continue
-        scale = problem.scale[traits]
-        if (ratio := scale.max() / scale.min()) < _UNEQUAL:
-            continue
-        numbers = problem.dispersion.copy()
-        numbers[0, traits[1:]] = numbers.max() + np.arange(1, len(traits))
-        objective = make_objective(replace(problem, dispersion=numbers))
-        gain = fit.estimate.value - estimate(objective, Control(n_init=1, tolerance=0.01))[0].value
-        if 2 * gain > chdtri(len(traits) - 1, _UNLIKELY):
-            pair = fit.traits[traits[[scale.argmax(), scale.argmin()]]]
-            message = (
-                f"The traits share one sigma, but {named(pair[:1])} varies {ratio:,.0f} times as widely as "
-                f"{named(pair[1:])}, which distorts loadings and standard errors. Use dispersion='trait', which raises "
-                f"the log-likelihood by about {gain:,.0f}, or standardise the traits."
-            )
-            yield Reason("caution", "scale", message, tuple(pair))
+    """Gaussian traits on very different scales that share a sigma: on request, or for want of data to test it."""
+    problem, assembly = fit.problem, fit.assembly
+    traits = np.flatnonzero(problem.with_sigma & problem.traits_where(lambda family: type(family) is Gaussian))
+    if len(traits) < 2 or np.ptp(problem.dispersion[0, traits]):
+        return
+    scale = problem.scale[traits]
+    if (ratio := scale.max() / scale.min()) < _UNEQUAL:
+        return
+    if assembly.options.dispersion == "shared":
+        pvalue = sharing_pvalue(assembly, fit.estimate, fit.control)
+    else:
+        pvalue = assembly.ties.evidence.get("gaussian", 1.0)
+    if pvalue >= _UNLIKELY:
+        return
+    remedy = "Use dispersion='trait', or standardise the traits."
+    if np.isnan(pvalue):
+        remedy = "The model could not identify one for each, so standardise the traits, or use fewer axes."
+    pair = fit.traits[traits[[scale.argmax(), scale.argmin()]]]
+    message = (
+        f"The traits share one sigma, but {named(pair[:1])} varies {figure(ratio)} times as widely as "
+        f"{named(pair[1:])}, which distorts loadings and standard errors. {remedy}"
+    )
+    yield Reason("caution", "scale", message, tuple(pair))
 
 
 def overdispersion(fit: Fitted) -> Iterator[Reason]:
@@ -108,8 +102,8 @@ def overdispersion(fit: Fitted) -> Iterator[Reason]:
         if (wide := (ratio > _OVERDISPERSED) & (ratio > 1 + _CLEAR * np.sqrt(2 / freedom))).any():
             labels = fit.traits[traits[wide][np.argsort(-ratio[wide])]]
             message = (
-                f"The counts of {named(labels)} vary {'up to ' * (len(labels) > 1)}{ratio[wide].max():.3g} times as "
-                f"much as the {family.name} family allows, so their standard errors are too small. "
+                f"The counts of {named(labels)} vary {'up to ' * (len(labels) > 1)}{figure(ratio[wide].max())} "
+                f"times as much as the {family.name} family allows, so their standard errors are too small. "
                 f"Use family={remedy!r}."
             )
             yield Reason("caution", "overdispersion", message, tuple(labels))
@@ -123,7 +117,7 @@ def _scatter(fit: Fitted) -> tuple[Array, Array]:
         weights = posterior.structure.problem.weights
         squares += (posterior.score**2 / np.where(weights > 0, weights, 1)).sum(axis=1)
         expected += (posterior.weight * (1 - posterior.weight * posterior.moments.eta)).sum(axis=1)
-    cells = fit.problem.observed.sum(axis=1)
+    cells = fit.frequencies.sum(axis=1)
     return cells * squares / np.maximum(expected, 1e-300), cells
 
 

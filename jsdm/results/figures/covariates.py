@@ -44,7 +44,7 @@ class CovariateFigures(Partition):
         """
         from jsdm.plots.caterpillars import caterpillars
 
-        number = None if level is None else self.find_term(level)
+        number = None if level is None else views.named_term(self, level)
         table, label = views.effect_panels(self, number, covariates, traits, alpha)
         return caterpillars(table, label, alpha, sort, ax)
 

@@ -43,6 +43,13 @@ def find_origin(fit: Fitted, level: str | None, kind: type, what: str) -> tuple[
     return number, fit.assembly.terms[number].origin
 
 
+def named_term(fit: Fitted, level: str) -> int:
+    """The one term that a level names. Beside lme4's bare bars, that is the term with a keyword."""
+    tiers = fit.assembly.tiers
+    with_keyword = [i for i in tiers.matching(level) if fit.assembly.terms[i].term.mode]
+    return tiers.find(level, with_keyword or None)
+
+
 def axis_positions(axes: Any, count: int) -> list[int]:
     """Two of a term's axes, counted from 0, or its only one."""
     if count == 1 and np.array_equal(axes, (1, 2)):
@@ -106,7 +113,7 @@ def gradient_positions(values: pd.Series) -> pd.Series:
 def observations(fit: Prediction, along: str) -> pd.DataFrame:
     """Each response `y`, on the scale of the predictions, with its `x` and `panel`."""
     problem = fit.problem
-    y = training_series(fit, np.where(problem.observed, problem.y / problem.size, np.nan), "y").to_numpy()
+    y = training_series(fit, np.where(problem.observed, problem.y / problem.trials, np.nan), "y").to_numpy()
     return pd.DataFrame({"x": data_column(fit, along), "y": y, "panel": cell_traits(fit)}).dropna()
 
 

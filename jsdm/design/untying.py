@@ -1,0 +1,141 @@
+"""Let the data decide what traits share, under ``dispersion="auto"``.
+
+A model starts with one sigma for its Gaussian traits, one set of cutpoints for each family that has them, and no
+residual correlations. Each tie is released in turn, and stays released if a likelihood-ratio test rejects it.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from jsdm.arrays import Array
+from jsdm.design.assembly import Assembly, with_ties
+from jsdm.design.distributions import residual_freedom
+from jsdm.design.identification import is_identified
+from jsdm.design.ties import CORRELATED, Ties, absorbing_axes, affordable_axes
+from jsdm.engine.control import Control
+from jsdm.engine.estimate import Estimate, make_objective, refine
+from jsdm.engine.layout import Layout, off_boundaries
+from jsdm.engine.objective import Point
+from jsdm.engine.problem import Problem
+from jsdm.engine.starts import Starts
+
+LEVEL = 0.05
+"""A tie is released if its p-value is below this."""
+_TOLERANCE = 0.02  # in the log-likelihood; far less than would move a p-value across the level
+_OFF_ZERO = 0.1  # a variance that vanished under the tie may not vanish without it
+
+
+class Trial(NamedTuple):
+    """A model, and the best parameters found for it with their objective."""
+
+    assembly: Assembly
+    x: Array
+    value: float
+
+
+def has_choices(assembly: Assembly) -> bool:
+    """Whether the model has any tie to test."""
+    return bool(_tied_families(assembly) or _residual_axes(assembly))
+
+
+def choose_ties(assembly: Assembly, found: Estimate, control: Control) -> Trial:
+    """The model with the ties that the data support, given the fit of the one with them all."""
+    chosen = freest = Trial(assembly, found.x, found.value)
+    evidence: dict[str, float] = {}
+    for name in _tied_families(assembly):
+        ties = replace(chosen.assembly.ties, by_trait=chosen.assembly.ties.by_trait | {name})
+        evidence[name], freest = _test(chosen, ties, control)
+        chosen = freest if evidence[name] < LEVEL else chosen
+    if axes := _residual_axes(freest.assembly):
+        # Unequal variances would pass for correlations, so those are tested beside a sigma for each trait.
+        ties = Ties(freest.assembly.ties.by_trait | {"gaussian"}, axes)
+        evidence[CORRELATED], freest = _test(freest, ties, control)
+        chosen = freest if evidence[CORRELATED] < LEVEL else chosen
+    return chosen._replace(assembly=replace(chosen.assembly, ties=replace(chosen.assembly.ties, evidence=evidence)))
+
+
+def sharing_pvalue(assembly: Assembly, found: Estimate, control: Control) -> float:
+    """The p-value of the sigma that ``dispersion="shared"`` asked for; NaN if the data cannot tell."""
+    automatic = replace(assembly, options=replace(assembly.options, dispersion="auto"))
+    return _test(Trial(automatic, found.x, found.value), Ties(frozenset({"gaussian"})), control)[0]
+
+
+def _tied_families(assembly: Assembly) -> list[str]:
+    """The families in which several traits share a sigma or cutpoints, with the Gaussian last."""
+    problem, names = assembly.problem, set()
+    for family, traits in problem.families:
+        tested = [position for position, parameter in enumerate(family.parameters) if parameter.tested]
+        if tested and (problem.dispersion[tested[0], traits] >= 0).sum() > 1:
+            names.add(family.name)
+    if assembly.options.dispersion != "auto":
+        return []
+    return sorted(names - assembly.ties.by_trait, key=lambda name: (name == "gaussian", name))
+
+
+def _residual_axes(assembly: Assembly) -> int:
+    """The rank of the residual correlations to test; 0 if nothing would absorb them, or the data cannot show them."""
+    wanted = absorbing_axes(assembly.problem) if assembly.takes_residual else 0
+    return affordable_axes(assembly.problem, wanted) if wanted else 0
+
+
+def _test(tied: Trial, ties: Ties, control: Control) -> tuple[float, Trial]:
+    """The p-value of the ties that `ties` releases, and the fit without them."""
+    assembly = with_ties(tied.assembly, ties)
+    degrees = _released_parameters(tied.assembly.problem, assembly.problem)
+    if not degrees or not is_identified(assembly):
+        return np.nan, tied
+    objective = make_objective(assembly.problem)
+    first = Starts(objective.layout, assembly.problem, control.seed).first
+    starts = [_carried(tied, objective.layout, first), first]
+    point: Point = refine(objective, starts, replace(control, tolerance=_TOLERANCE))
+    statistic = max(2 * (tied.value - point.value), 0.0)
+    if "gaussian" in ties.by_trait - tied.assembly.ties.by_trait and not ties.residual_axes:
+        statistic *= _bartlett_factor(assembly.problem)
+    return float(chdtrc(degrees, statistic)), Trial(assembly, point.x, point.value)
+
+
+def _carried(tied: Trial, layout: Layout, first: Array) -> Array:
+    """A start for a freer model: the tied estimates where they mean the same, and its `first` start elsewhere."""
+    old, problem, x = Layout(tied.assembly.problem), layout.problem, first.copy()
+    x[: old.dispersion.start] = tied.x[: old.dispersion.start]
+    phi = old.phi(tied.x)
+    counts = _parameter_counts(old.problem)
+    for family, traits in problem.families:
+        same = traits[counts[traits] == len(family.parameters)]
+        numbers = problem.dispersion[: len(family.parameters), same]
+        x[layout.dispersion.start + numbers[numbers >= 0]] = phi[: len(family.parameters), same][numbers >= 0]
+    for number in problem.residual:
+        mode, at = problem.terms[number].block.mode, layout.blocks[number]
+        sigma = np.abs(phi[0, old.problem.with_sigma])
+        factor = mode.factor(first[at]) if mode.unique else np.eye(len(sigma))
+        x[at] = mode.parameters(factor * (sigma / np.linalg.norm(factor, axis=1))[:, None])
+    return off_boundaries(layout, x, _OFF_ZERO)
+
+
+def _released_parameters(tied: Problem, freer: Problem) -> int:
+    """The degrees of freedom of a test."""
+    if freer.residual:
+        mode = freer.terms[min(freer.residual)].block.mode
+        added = mode.size - mode.spare - len(mode.index)
+        # An axis can turn towards the largest chance correlation, and so gains about twice its number of loadings.
+        return added if mode.kind == "dep" else 2 * added
+    # A trait with its own scale has no cutpoint for a class that it never shows, but gains from that all the same.
+    unshown = int((_parameter_counts(tied) - _parameter_counts(freer)).sum())
+    return int(freer.dispersion.max() - tied.dispersion.max()) + unshown
+
+
+def _parameter_counts(problem: Problem) -> Array:
+    counts = np.zeros(problem.traits, int)
+    for family, traits in problem.families:
+        counts[traits] = len(family.parameters)
+    return counts
+
+
+def _bartlett_factor(problem: Problem) -> float:
+    """What brings the statistic for equal variances to its chi-squared distribution when traits have few rows."""
+    cells = (problem.observed * problem.weights).sum(axis=1)[problem.with_sigma].mean()
+    freedom = max(residual_freedom(problem)[problem.with_sigma].mean(), 1.0)
+    return float((1.0 if problem.reml else freedom / cells) / (1 + 1 / (3 * freedom)))
