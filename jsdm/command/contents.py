@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jsdm.design.origins import SpaceOrigin, TreeOrigin
 from jsdm.results.fit import Fit
+from jsdm.results.residuals import residual_cells
 
 MAX_CORRELATED = 500
 TABLES = {
@@ -65,7 +67,8 @@ def figures(fit: Fit) -> Iterator[Job]:
 
 
 def _latent(fit: Fit) -> list[str]:
-    return [labels.name for labels in fit.assembly.terms if labels.term.mode == "latent"]
+    written = (fit.assembly.terms[number] for number in fit.assembly.tiers.modelled)
+    return [labels.name for labels in written if labels.term.mode == "latent"]
 
 
 def _correlated(fit: Fit) -> list[str]:
@@ -98,7 +101,9 @@ def _fitted(fit: Fit) -> pd.DataFrame:
     table = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row")).reset_index(allow_duplicates=True)
     if fit.assembly.graph.wide:
         table = table.merge(pd.DataFrame({"trait": training.traits}), how="cross")
-    cells = pd.DataFrame({"fitted": fit.fittedvalues.to_numpy(), "residual": fit.residuals(seed=0).to_numpy()})
+    first_copy = np.unique(residual_cells(fit), return_index=True)[1]
+    residuals = fit.residuals(seed=0).to_numpy()[first_copy]
+    cells = pd.DataFrame({"fitted": fit.fittedvalues.to_numpy(), "residual": residuals})
     return pd.concat([table, cells], axis=1)
 
 

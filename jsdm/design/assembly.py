@@ -20,6 +20,7 @@ from jsdm.design.encoding import Encoder, Encoding, per_trait
 from jsdm.design.expressions import Evaluator
 from jsdm.design.factors import Factor
 from jsdm.design.options import Options
+from jsdm.design.pairing import OBSERVATION
 from jsdm.design.penalty import prior_sds
 from jsdm.design.residual import residual_scales, without_sigma
 from jsdm.design.sampling import SAMPLING_TERM, build_sampling, find_sampling
@@ -28,7 +29,7 @@ from jsdm.design.slips import refuse_slips
 from jsdm.design.standardising import joint_slopes
 from jsdm.design.terms import TermLabels, build_term, simplify
 from jsdm.design.tiers import Tiers, constraints, find_tiers
-from jsdm.design.ties import RESIDUAL_ROW, Ties, residual_term
+from jsdm.design.ties import Ties, residual_term
 from jsdm.design.training import Training, read_training
 from jsdm.design.weighting import Weighting, read_weights, with_typical_weight
 from jsdm.engine.problem import CELL_FIELDS, Families, Problem, Term, variance_floor
@@ -83,8 +84,9 @@ class Assembly:
     def takes_residual(self) -> bool:
         """Whether the model could be given a correlated residual: a weight or quadrature would not reach one."""
         problem = self.problem
-        unweighted = np.ndim(problem.weights) == 0 and not self.weighting.where(self.traits, "precisions").any()
-        return self.options.dispersion == "auto" and self.training.paired and unweighted and not problem.nodes
+        precise = self.weighting.where(self.traits, "precisions")
+        unweighted = np.ndim(problem.weights) == 0 and not (precise.any() and np.ptp(problem.size[precise]))
+        return self.training.pairing is not None and unweighted and not problem.nodes
 
 
 def assemble(
@@ -160,7 +162,7 @@ def with_ties(assembly: Assembly, ties: Ties) -> Assembly:
     noisy = problem.traits_where(lambda family: family.normal) & ~bare
     labels = assembly.terms[:written]
     if ties.residual_axes and noisy.sum() > 1 and assembly.takes_residual:
-        name = "residual" if "residual" not in assembly.tiers.aliases else RESIDUAL_ROW
+        name = "residual" if "residual" not in assembly.tiers.aliases else OBSERVATION
         term, described = residual_term(training.sheet.grid, np.flatnonzero(noisy), ties.residual_axes, name)
         problem, labels, bare = replace(problem, terms=(*problem.terms, term)), (*labels, described), bare | noisy
     else:

@@ -26,11 +26,14 @@ class Aliasing:
         Every coefficient, and which of them the model has.
     change
         A random one of those changes, of about unit size. It moves every cell that any of them would.
+    involved
+        The coefficients that it moves.
     """
 
     encoding: Encoding
     kept: Array
     change: Array
+    involved: Array
     tolerance: float
 
     @property
@@ -51,7 +54,8 @@ def find_aliasing(problem: Problem, encoder: Encoder, encoding: Encoding, kept: 
     change = np.where(kept, 0, np.random.default_rng(0).uniform(1, 2, len(kept)) / np.maximum(size, 1e-100))
     undoing, gaps = least_squares(problem, _predictor(whole, change))
     change[kept] = -undoing
-    return Aliasing(encoding, kept, change, max(_LEAST_GAP, _ROUNDING * np.abs(gaps).max()))
+    tolerance = max(_LEAST_GAP, _ROUNDING * np.abs(gaps).max())
+    return Aliasing(encoding, kept, change, ~kept | (np.abs(change) * size > tolerance), tolerance)
 
 
 def _predictor(design: Design, coefficients: Array) -> Array:

@@ -11,10 +11,10 @@ from jsdm.design.assembly import Assembly
 from jsdm.design.encoding import Encoder
 from jsdm.design.expressions import variables
 from jsdm.design.grid import Placement
+from jsdm.design.pairing import OBSERVATION, observation_numbers
 from jsdm.design.reading import Sheet, build_sheet, cell_values, complete_rows, read_column
 from jsdm.design.responses import Responses, read_numbers, read_response
 from jsdm.design.terms import TermLabels, plain
-from jsdm.design.ties import RESIDUAL_ROW
 from jsdm.engine.problem import Problem, Term
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula.syntax import Node
@@ -92,14 +92,13 @@ def read_new(
         graph = replace(graph, known_variance=None)
     extras = cell_values(graph, frame, weights, assembly.evaluate)
     complete = complete_rows(frame, columns | dict(extras.values()), np.full(len(frame), not own), None)
-    if training.pairing is not None and training.pairing in frame.columns:
-        columns[training.pairing] = as_column(frame[training.pairing])
     if own:
-        number = frame[".row"].to_numpy()
-        complete &= ~training.unmatched.rows[number]
-        if problem.residual:
-            row = training.sheet.placement.row.ravel()[number]
-            columns[RESIDUAL_ROW] = np.where(row < 0, -1 - number, row)
+        complete &= ~training.unmatched.rows[frame[".row"].to_numpy()]
+    if problem.residual and training.pairing is not None:
+        # Only the fit's own rows have residuals that it knows of, and given responses stand in for those.
+        columns[OBSERVATION] = -1 - observation_numbers(frame, training.pairing)
+        if own and given is None:
+            columns[OBSERVATION] = observation_numbers(assembly.frame, training.pairing)[frame[".row"].to_numpy()]
     values, size = _responses(assembly, frame, trait, given)
     used = np.broadcast_to((complete[:, None] if wide else complete) & (fitted >= 0), values.shape)
     responses, cells = Responses(base.traits, fitted, values, size), {key: value for key, (_, value) in extras.items()}

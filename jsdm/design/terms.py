@@ -20,6 +20,8 @@ from jsdm.formula.graph import CovarianceTerm, Predictor
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import Column, codes_of, combine
 
+_COLLINEAR = 1e-7
+
 
 @dataclass(frozen=True, eq=False)
 class TermLabels:
@@ -199,4 +201,10 @@ def _drivers(
             raise term.node.error(
                 f"{name!r} in lv= must differ between the term's levels, and be constant within each."
             )
+    standard = (values.T - values.mean(axis=1)) / values.std(axis=1)
+    if np.linalg.matrix_rank(standard[member], rtol=_COLLINEAR) < len(values):
+        raise term.node.error(
+            "The covariates in lv= are collinear, as when a combination of levels was never sampled. Leave one out, "
+            "or join the factors into one column."
+        )
     return encoding, values

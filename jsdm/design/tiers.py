@@ -135,13 +135,15 @@ def _unit(in_rows: Built, sheet: Sheet, asked: str | None) -> tuple[str | None, 
     if not in_rows:
         return asked, np.arange(rows)
 
+    structured = {labels.grouping for _, labels in in_rows if labels.term.source}
+
     def claim(built: tuple[Term, TermLabels]) -> tuple[bool, bool, bool, int, str]:
-        """A plain term with a level for each row describes observations, so a coarser one of its kind comes first."""
+        """A plain grouping with a level for each row describes observations, so a coarser one comes first."""
         term, labels = built
-        plain = not labels.term.source
-        between_traits = plain and labels.term.mode in ("latent", "dep")
-        per_observation = plain and term.block.levels == rows
-        return between_traits, plain and bool(labels.term.mode), not per_observation, term.block.levels, labels.grouping
+        by_trait = not labels.term.source and bool(labels.term.mode) and len(sheet.grid.traits) > 1
+        between_traits = by_trait and labels.term.mode != "indep"
+        per_observation = labels.grouping not in structured and term.block.levels == rows
+        return between_traits, by_trait, not per_observation, term.block.levels, labels.grouping
 
     term, labels = max(in_rows, key=claim)
     return asked or labels.grouping, term.level

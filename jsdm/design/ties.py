@@ -1,6 +1,6 @@
 """What traits share: a sigma or ordinal cutpoints, and whether their residuals are taken as uncorrelated."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,14 +12,13 @@ from jsdm.covariance.mode import Mode, make_mode, most_axes
 from jsdm.design.encoding import Encoding
 from jsdm.design.grid import Grid
 from jsdm.design.origins import Origin
+from jsdm.design.pairing import OBSERVATION
 from jsdm.design.terms import TermLabels, once_per_level
 from jsdm.engine.problem import Design, Problem, Term
 from jsdm.formula.graph import CovarianceTerm, Predictor, Product
 from jsdm.formula.syntax import Node
 from jsdm.inputs.labels import label_text
 
-RESIDUAL_ROW = ".residual"
-"""The column, added to the data of a fit, that holds each cell's row of the grid."""
 CORRELATED = "correlated"
 """The key of `Ties.evidence` for the residual correlations."""
 _ROWS_PER_AXIS = 3  # with fewer, chance alone can make a residual covariance all but singular
@@ -44,51 +43,63 @@ class Ties:
     evidence: Mapping[str, float] = field(default_factory=dict, compare=False)
 
 
-def absorbing_axes(problem: Problem) -> int:
-    """The rank of the residual correlations that the model's terms would take for their own; 0 for none.
+def writes_residual(problem: Problem) -> bool:
+    """Whether a term of the formula stands for a correlated residual, by giving each observation joint effects."""
+    normal = problem.traits_where(lambda family: family.normal)
+    return any(
+        (term.block.source is None or term.block.rho != 1)
+        and once_per_level(term.level, problem.observed[normal]).all()
+        for term, _ in _joining_terms(problem, normal)
+    )
 
-    A term with a covariance between traits absorbs them, unless its independent part gives each row effects of its
-    own. That part then stands for the residual.
+
+def absorbing_terms(problem: Problem) -> list[Term]:
+    """The terms that would take a correlation between residuals for their own."""
+    if writes_residual(problem):
+        return []
+    return [term for term, coefficients in _joining_terms(problem, problem.with_sigma) if coefficients > 1]
+
+
+def _joining_terms(problem: Problem, traits: Array) -> Iterator[tuple[Term, int]]:
+    """The terms on the rows that make some of these traits covary, each with the most coefficients that do so."""
+    for term in (term for term in problem.terms if not (term.on_traits or term.sampling or term.residual)):
+        reaches = term.design.weights[:, traits] != 0
+        if sizes := [len(rows) for rows, _ in term.block.mode.blocks if reaches[rows].any(axis=0).sum() > 1]:
+            yield term, max(sizes)
+
+
+def residual_ranks(problem: Problem, observation: Array) -> list[int]:
+    """The ranks of residual correlations to try in turn, as far as the observations can estimate them.
+
+    Beside an unstructured term they are unstructured at once. Otherwise axes are added one by one.
     """
-    noisy, axes = problem.with_sigma, 0
-    for term in problem.terms:
-        block, reaches = term.block, term.design.weights[:, noisy] != 0
-        if term.on_traits or term.sampling:
-            continue
-        joining = [(rows, columns) for rows, columns in block.mode.blocks if reaches[rows].any(axis=0).sum() > 1]
-        independent = block.source is None or block.rho != 1
-        if joining and independent and once_per_level(term.level, problem.observed[noisy]).all():
-            return 0
-        axes = max([axes, *(len(columns) for rows, columns in joining if len(rows) > 1)])
-    count = int(noisy.sum())
-    return count if axes > most_axes(count) else axes
-
-
-def affordable_axes(problem: Problem, wanted: int) -> int:
-    """That rank, or else one axis or none, whichever the rows that hold several traits can estimate."""
-    seen = problem.observed[problem.with_sigma]
-    rows = int((seen.astype(np.float32) @ seen.T).min()) - len(problem.fixed.features)
-    complete = seen.all(axis=0)
-    for term in (term for term in problem.terms if not term.on_traits):
-        if repeats := int(complete.sum()) - len(np.unique(term.level[complete])):
-            rows = min(rows, repeats)
-    ranks = (wanted, min(1, most_axes(len(seen))))
-    return next((axes for axes in ranks if axes * _ROWS_PER_AXIS <= rows), 0)
+    absorbing, count = absorbing_terms(problem), int(problem.with_sigma.sum())
+    seen = np.array([np.bincount(observation, cells) > 0 for cells in problem.observed[problem.with_sigma]])
+    together = (seen.astype(np.float32) @ seen.T)[np.triu_indices(count, 1)] - len(problem.fixed.features)
+    # Only the repeats within a plain term's levels tell the residual from that term.
+    within = [seen.any(axis=0).sum() - term.block.levels for term in absorbing if term.block.source is None]
+    axes = [
+        rank for rank in range(1, most_axes(count) + 1) if rank * _ROWS_PER_AXIS <= min([np.median(together), *within])
+    ]
+    if count * _ROWS_PER_AXIS > min([together.min(), *within]):
+        return axes
+    return [count] if any(term.block.mode.kind == "dep" for term in absorbing) else [*axes, count]
 
 
 def residual_term(grid: Grid, traits: Array, axes: int, name: str) -> tuple[Term, TermLabels]:
-    """A term that gives each row correlated effects on some traits, in place of their sigma."""
+    """A term that gives each observation correlated effects on some traits, in place of their sigma."""
     count, together = len(traits), np.zeros(len(traits), int)
     mode: Mode = make_mode("dep", together)
     if axes <= most_axes(count):
         mode = make_mode("latent", together, axes, np.ones(count, bool))
     weights = (traits[:, None] == np.arange(len(grid.traits))) * 1.0
     design = Design(np.ones((1, grid.size)), together, weights)
-    term = Term(Block(mode, grid.size), design, np.arange(grid.size), False, np.empty((0, grid.size)), residual=True)
+    observations, level = np.unique(grid.by_row[OBSERVATION], return_inverse=True)
+    term = Term(Block(mode, len(observations)), design, level, False, np.empty((0, grid.size)), residual=True)
     labels = grid.traits[traits]
     encoding = Encoding(list(map(label_text, labels)), [Product(())] * count, [frozenset()], together, weights)
-    written = CovarianceTerm("", mode.kind, Predictor(True), (Node("name", RESIDUAL_ROW),))
-    levels = pd.DataFrame({RESIDUAL_ROW: np.arange(grid.size)})
+    written = CovarianceTerm("", mode.kind, Predictor(True), (Node("name", OBSERVATION),))
+    levels = pd.DataFrame({OBSERVATION: observations})
     return term, TermLabels(
-        written, name, RESIDUAL_ROW, Origin(), levels, encoding, None, labels, count == len(grid.traits)
+        written, name, OBSERVATION, Origin(), levels, encoding, None, labels, count == len(grid.traits)
     )

@@ -1,6 +1,5 @@
 """Choose the cells and traits that a model is fitted to."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from jsdm.design.expressions import Evaluator, variables
 from jsdm.design.grid import take_used
 from jsdm.design.options import Options
 from jsdm.design.origins import Origin
-from jsdm.design.pairing import has_replicates, pairing_column
+from jsdm.design.pairing import OBSERVATION, may_correlate_residuals, observation_numbers, pairing_columns
 from jsdm.design.reading import (
     Needs,
     Sheet,
@@ -29,7 +28,6 @@ from jsdm.design.responses import Responses, read_responses
 from jsdm.design.selectors import response_nodes
 from jsdm.design.unmatched import Unmatched, find_unmatched
 from jsdm.errors import JsdmError, listing, suggestion, warn
-from jsdm.families import get_family
 from jsdm.formula.graph import TermGraph
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import as_frame
@@ -51,10 +49,8 @@ class Training:
         The value of each trait that was left out; NaN for one with no data.
     unmatched
         What ``missing="drop"`` left out because a source or `column_data` lacks it.
-    paired
-        Whether each row of the grid is known to hold cells that were measured together.
     pairing
-        The column of long data that says so, if the formula's own do not.
+        The columns that say which cells were measured together: none in wide data, and None if that is not known.
     """
 
     sheet: Sheet
@@ -64,8 +60,7 @@ class Training:
     trait: Array
     constants: dict[object, float]
     unmatched: Unmatched
-    paired: bool
-    pairing: str | None
+    pairing: list[str] | None
 
 
 def read_training(
@@ -137,28 +132,16 @@ def read_training(
         attributes |= constant_within_traits(free, trait, used, int(kept.sum()))
     columns = {n: column for n, column in columns.items() if n not in attributes}
     base, values = trait_grid(responses.traits[kept], name, attributes), {k: v for k, (_, v) in extras.items()}
-    placed = replace(responses, trait=trait)
-    sheet = build_sheet(base, columns, needs, placed, used, complete, values)
-    paired, pairing = graph.wide or not has_replicates(sheet.grid), None
-    if not paired and _may_correlate_residuals(graph, options, len(base.traits)):
+    pairing = None
+    if may_correlate_residuals(graph, options, len(base.traits)):
         read = {*columns, *attributes, *aliases, *(part.text for part in graph.response.walk())}
-        spare = [options.unit_obs] if options.unit_obs in frame.columns else frame.columns.difference(read)
-        pairing = pairing_column(frame[spare], columns, trait, used)
+        spare = frame[[options.unit_obs] if options.unit_obs in frame.columns else frame.columns.difference(read)]
+        pairing = [] if graph.wide else pairing_columns(columns, [*needs.groupings, *needs.pinned], spare, trait, used)
     if pairing is not None:
-        sheet = build_sheet(
-            base, columns | {pairing: read_column(frame, pairing)}, needs, placed, used, complete, values
-        )
-        del sheet.grid.by_row[pairing]
+        columns[OBSERVATION] = observation_numbers(frame, pairing)
+    sheet = build_sheet(base, columns, needs, replace(responses, trait=trait), used, complete, values)
     sheet = replace(sheet, dropped=dropped)
-    paired = paired or pairing is not None
-    return Training(sheet, needs, nodes, responses.traits, responses.trait, constants, unmatched, paired, pairing)
-
-
-def _may_correlate_residuals(graph: TermGraph, options: Options, traits: int) -> bool:
-    """Whether it can matter which cells of long data share a row."""
-    asked = dict(options.family).values() if isinstance(options.family, Mapping | pd.Series) else [options.family]
-    normal = any(get_family(family).normal for family in asked)
-    return normal and traits > 1 and bool(graph.terms) and options.dispersion == "auto"
+    return Training(sheet, needs, nodes, responses.traits, responses.trait, constants, unmatched, pairing)
 
 
 def _refuse_responses_as_predictors(

@@ -14,17 +14,19 @@ from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly, with_ties
 from jsdm.design.distributions import residual_freedom
 from jsdm.design.identification import is_identified
-from jsdm.design.ties import CORRELATED, Ties, absorbing_axes, affordable_axes
+from jsdm.design.pairing import OBSERVATION
+from jsdm.design.ties import CORRELATED, Ties, absorbing_terms, residual_ranks
 from jsdm.engine.control import Control
 from jsdm.engine.estimate import Estimate, make_objective, refine
 from jsdm.engine.layout import Layout, off_boundaries
 from jsdm.engine.objective import Point
 from jsdm.engine.problem import Problem
 from jsdm.engine.starts import Starts
+from jsdm.linalg.dense import ridged
 
 LEVEL = 0.05
 """A tie is released if its p-value is below this."""
-_TOLERANCE = 0.02  # in the log-likelihood; far less than would move a p-value across the level
+_TOLERANCE = 0.01  # in the log-likelihood, for each standard deviation of a statistic
 _OFF_ZERO = 0.1  # a variance that vanished under the tie may not vanish without it
 
 
@@ -38,7 +40,7 @@ class Trial(NamedTuple):
 
 def has_choices(assembly: Assembly) -> bool:
     """Whether the model has any tie to test."""
-    return bool(_tied_families(assembly) or _residual_axes(assembly))
+    return bool(_tied_families(assembly) or _residual_ranks(assembly))
 
 
 def choose_ties(assembly: Assembly, found: Estimate, control: Control) -> Trial:
@@ -49,11 +51,16 @@ def choose_ties(assembly: Assembly, found: Estimate, control: Control) -> Trial:
         ties = replace(chosen.assembly.ties, by_trait=chosen.assembly.ties.by_trait | {name})
         evidence[name], freest = _test(chosen, ties, control)
         chosen = freest if evidence[name] < LEVEL else chosen
-    if axes := _residual_axes(freest.assembly):
+    if absorbing_terms(assembly.problem) and assembly.options.dispersion == "auto":
+        evidence[CORRELATED] = np.nan
+    for axes in _residual_ranks(assembly):
         # Unequal variances would pass for correlations, so those are tested beside a sigma for each trait.
-        ties = Ties(freest.assembly.ties.by_trait | {"gaussian"}, axes)
-        evidence[CORRELATED], freest = _test(freest, ties, control)
-        chosen = freest if evidence[CORRELATED] < LEVEL else chosen
+        pvalue, freest = _test(freest, Ties(freest.assembly.ties.by_trait | {"gaussian"}, axes), control)
+        if not chosen.assembly.ties.residual_axes:
+            evidence[CORRELATED] = pvalue
+        if not pvalue < LEVEL:
+            break
+        chosen = freest
     return chosen._replace(assembly=replace(chosen.assembly, ties=replace(chosen.assembly.ties, evidence=evidence)))
 
 
@@ -75,22 +82,23 @@ def _tied_families(assembly: Assembly) -> list[str]:
     return sorted(names - assembly.ties.by_trait, key=lambda name: (name == "gaussian", name))
 
 
-def _residual_axes(assembly: Assembly) -> int:
-    """The rank of the residual correlations to test; 0 if nothing would absorb them, or the data cannot show them."""
-    wanted = absorbing_axes(assembly.problem) if assembly.takes_residual else 0
-    return affordable_axes(assembly.problem, wanted) if wanted else 0
+def _residual_ranks(assembly: Assembly) -> list[int]:
+    """The ranks of residual correlations to try; none if nothing would absorb them, or the data cannot show them."""
+    if not (assembly.takes_residual and absorbing_terms(assembly.problem)):
+        return []
+    return residual_ranks(assembly.problem, assembly.training.sheet.grid.by_row[OBSERVATION])
 
 
 def _test(tied: Trial, ties: Ties, control: Control) -> tuple[float, Trial]:
     """The p-value of the ties that `ties` releases, and the fit without them."""
     assembly = with_ties(tied.assembly, ties)
     degrees = _released_parameters(tied.assembly.problem, assembly.problem)
-    if not degrees or not is_identified(assembly):
+    if degrees <= 0 or not is_identified(assembly):
         return np.nan, tied
     objective = make_objective(assembly.problem)
     first = Starts(objective.layout, assembly.problem, control.seed).first
     starts = [_carried(tied, objective.layout, first), first]
-    point: Point = refine(objective, starts, replace(control, tolerance=_TOLERANCE))
+    point: Point = refine(objective, starts, replace(control, tolerance=_TOLERANCE * degrees**0.5))
     statistic = max(2 * (tied.value - point.value), 0.0)
     if "gaussian" in ties.by_trait - tied.assembly.ties.by_trait and not ties.residual_axes:
         statistic *= _bartlett_factor(assembly.problem)
@@ -100,7 +108,8 @@ def _test(tied: Trial, ties: Ties, control: Control) -> tuple[float, Trial]:
 def _carried(tied: Trial, layout: Layout, first: Array) -> Array:
     """A start for a freer model: the tied estimates where they mean the same, and its `first` start elsewhere."""
     old, problem, x = Layout(tied.assembly.problem), layout.problem, first.copy()
-    x[: old.dispersion.start] = tied.x[: old.dispersion.start]
+    written = min([old.dispersion.start, *(old.blocks[number].start for number in old.problem.residual)])
+    x[:written] = tied.x[:written]
     phi = old.phi(tied.x)
     counts = _parameter_counts(old.problem)
     for family, traits in problem.families:
@@ -109,19 +118,34 @@ def _carried(tied: Trial, layout: Layout, first: Array) -> Array:
         x[layout.dispersion.start + numbers[numbers >= 0]] = phi[: len(family.parameters), same][numbers >= 0]
     for number in problem.residual:
         mode, at = problem.terms[number].block.mode, layout.blocks[number]
-        sigma = np.abs(phi[0, old.problem.with_sigma])
-        factor = mode.factor(first[at]) if mode.unique else np.eye(len(sigma))
-        x[at] = mode.parameters(factor * (sigma / np.linalg.norm(factor, axis=1))[:, None])
+        known = np.diag(np.abs(phi[0, old.problem.with_sigma]))
+        if old.problem.residual:
+            known = old.problem.terms[number].block.factor(tied.x[old.blocks[number]])
+        x[at] = mode.parameters(_with_another_axis(known, mode.factor(first[at]), mode.unique))
     return off_boundaries(layout, x, _OFF_ZERO)
+
+
+def _with_another_axis(known: Array, guess: Array, low_rank: bool) -> Array:
+    """A factor shaped like the `guess`, for about the covariance of a `known` one that ends in its diagonal columns."""
+    if not low_rank:
+        return ridged(known @ known.T).upper.T
+    axes, own = np.split(known, [known.shape[1] - len(known)], axis=1)
+    direction = guess[:, axes.shape[1]] / np.linalg.norm(guess, axis=1)
+    return np.column_stack([axes, direction * own.diagonal(), own * np.sqrt(1 - direction**2)])
+
+
+def _correlations(problem: Problem) -> int:
+    """The number of parameters that the residual has beside its variances."""
+    modes = [problem.terms[number].block.mode for number in problem.residual]
+    return sum(mode.size - mode.spare - len(mode.index) for mode in modes)
 
 
 def _released_parameters(tied: Problem, freer: Problem) -> int:
     """The degrees of freedom of a test."""
     if freer.residual:
-        mode = freer.terms[min(freer.residual)].block.mode
-        added = mode.size - mode.spare - len(mode.index)
+        added = _correlations(freer) - _correlations(tied)
         # An axis can turn towards the largest chance correlation, and so gains about twice its number of loadings.
-        return added if mode.kind == "dep" else 2 * added
+        return added if freer.terms[min(freer.residual)].block.mode.kind == "dep" else 2 * added
     # A trait with its own scale has no cutpoint for a class that it never shows, but gains from that all the same.
     unshown = int((_parameter_counts(tied) - _parameter_counts(freer)).sum())
     return int(freer.dispersion.max() - tied.dispersion.max()) + unshown

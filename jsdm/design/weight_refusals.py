@@ -23,10 +23,14 @@ def refuse_weights(assembly: Assembly) -> None:
     if np.ndim(problem.weights) == 0:
         return
     counted = assembly.weighting.where(assembly.traits, "frequencies")[:, None] & problem.observed
-    if any(labels.grouping == ".row" for labels in assembly.terms) and (problem.weights != 1)[counted].any():
-        raise JsdmError(f"The copies of a weighted row would share the effects of a term on .row. {_REMEDY}")
-    if np.ndim(problem.variance):
-        return
+    if (problem.weights != 1)[counted].any():
+        if any(labels.grouping == ".row" for labels in assembly.terms):
+            raise JsdmError(f"The copies of a weighted row would share the effects of a term on .row. {_REMEDY}")
+        if np.ndim(problem.variance):
+            raise JsdmError(
+                "Whole weights are frequencies, and the copies of a row would share its error from meta_V. Repeat the "
+                "rows, or leave the weights out: meta_V already weighs each row by its variance."
+            )
     excess = (problem.weights - 1) * problem.observed
     for family, traits in problem.families:
         bare = traits[(problem.dispersion[0, traits] < 0) & excess[traits].any(axis=1)] if family.normal else []

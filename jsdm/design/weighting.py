@@ -51,6 +51,8 @@ class Weighting:
         """Move precisions and trials from the cells' weights to their sizes, and turn proportions into successes."""
         if np.ndim(sheet.weights) == 0:
             return sheet
+        if (sheet.weights == 1).all(where=sheet.weights > 0) and self.typical == 1:
+            return replace(sheet, weights=1)
         traits, given = sheet.grid.traits, sheet.weights > 0
         precise = self.where(traits, "precisions")[:, None]
         counted = self.where(traits, "proportions", "successes")[:, None]

@@ -85,8 +85,10 @@ class Forecast:
 
     @cached_property
     def imputed(self) -> Array:
-        """The cells that are missing from a row whose other cells are known."""
-        known = self.targets.carriers.observed[:, self.targets.carrier]
+        """The cells that are missing from an observation whose other cells are known, given a correlated residual."""
+        carriers = self.targets.carriers
+        level = carriers.terms[min(carriers.residual)].level
+        known = np.array([np.bincount(level, cells) > 0 for cells in carriers.observed])[:, level[self.targets.carrier]]
         return ~known & known.any(axis=0)
 
     def with_residual(self) -> "Forecast":

@@ -40,9 +40,16 @@ def trait_coefficients(fit: Prediction, alpha: float) -> pd.DataFrame:
         variance = spread.multiply(spread @ fit.covariance.matrix[at, at]).sum(axis=1)
         estimate, se = (part.reshape(len(features), -1).T for part in (spread @ fit.x[at], np.sqrt(variance)))
     if (aliasing := fit.assembly.aliasing) is not None:
-        whole = aliasing.encoding
-        dropped = unit([whole.features[i] for i in whole.feature[~aliasing.kept]])
-        unknown = (np.abs(whole.weights[~aliasing.kept]).T @ dropped > 0) & (se == 0)
+        whole, cells = aliasing.encoding, fit.assembly.training.sheet.placement.unknown
+
+        def parts_of(coefficients: Array) -> Array:
+            places = unit([whole.features[i] for i in whole.feature[coefficients]])
+            return np.abs(whole.weights[coefficients]).T @ places > 0
+
+        unknown = parts_of(~aliasing.kept) & (se == 0)
+        if cells is not None:
+            # A trait that was never seen in some level has no contrast with it, whichever coefficient was dropped.
+            unknown |= parts_of(aliasing.involved) & cells.any(axis=1, keepdims=True)
         estimate, se = np.where(unknown, np.nan, [estimate, se])
     index = pd.MultiIndex.from_product([fit.traits, map(feature_name, features)], names=["trait", "covariate"])
     return _with_intervals(index, estimate, se, alpha)

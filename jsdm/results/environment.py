@@ -28,6 +28,8 @@ class Slopes:
         Between the features, over the rows of the fit.
     estimate
         Features by traits.
+    partly_known
+        For each trait whose fixed effects have no estimate in some rows, the weights of the rows in which they have.
     """
 
     def __init__(self, fit: Prediction) -> None:
@@ -44,12 +46,20 @@ class Slopes:
         self.covariance = np.cov(values[self.kept], aweights=problem.row_weights, bias=True).reshape(
             (len(self.kept),) * 2
         )
+        self.values = values[self.kept]
+        unknown = fit.assembly.training.sheet.placement.unknown
+        self.partly_known = {}
+        if unknown is not None:
+            self.partly_known = {i: problem.row_weights * ~unknown[i] for i in np.flatnonzero(unknown.any(axis=1))}
         self.estimate = self._whole(self.table(fit.x), self.posterior)
 
     def variance(self, features: Any = slice(None)) -> Array:
         """The variance that some features give each trait."""
         some = self.estimate[features]
-        return np.einsum("ft,ft->t", self.covariance[features][:, features] @ some, some).clip(min=0)
+        variance = np.einsum("ft,ft->t", self.covariance[features][:, features] @ some, some).clip(min=0)
+        for trait, weights in self.partly_known.items():
+            variance[trait] = np.cov(some[:, trait] @ self.values[features], aweights=weights, bias=True)
+        return variance
 
     def draws(self, count: int, rng: np.random.Generator) -> Array:
         """Draws from the normal approximation to the estimate's uncertainty, (features, traits, count)."""
@@ -90,6 +100,7 @@ def environment_correlations(fit: Prediction, traits: Any, alpha: float, nsim: i
     vectors = np.tensordot(covariance_root(slopes.covariance / sd / sd[:, None]).T * sd, values, 1)
     with np.errstate(invalid="ignore"):  # a trait without slopes has no correlations
         vectors /= np.linalg.norm(vectors, axis=0)
+    vectors[:, np.isin(chosen, list(slopes.partly_known))] = np.nan
     rows = [np.empty((0, 3))]
     for i in range(len(chosen) - 1):
         found = np.einsum("fd,ftd->td", vectors[:, i], vectors[:, i + 1 :]).clip(-1, 1)

@@ -169,7 +169,7 @@ def prediction_table(
 ) -> pd.DataFrame:
     """What `predict` returns."""
     check_alpha(alpha)
-    frame = table_of(fit, newdata)
+    frame, hidden = table_of(fit, newdata), hidden_terms(fit, re_form)
     names = ["est", *(["se", "lower", "upper"] if se_fit else []), *(["obs_lower", "obs_upper"] if observation else [])]
     wide = is_wide(fit.assembly, frame)
     out, done = np.empty((len(names), len(frame) * (len(fit.assembly.training.traits) if wide else 1))), 0
@@ -181,12 +181,12 @@ def prediction_table(
         return found
 
     def with_imputed(forecast: Forecast) -> list[Array]:
-        if not (fit.problem.residual and forecast.imputed.any()):
+        if hidden or not (fit.problem.residual and forecast.imputed.any()):
             return columns(forecast)
         return list(np.where(forecast.imputed, columns(forecast.with_residual()), columns(forecast)))
 
     with engine_context():
-        for piece in pieces(fit, frame, hidden_terms(fit, re_form), given):
+        for piece in pieces(fit, frame, hidden, given):
             parts = [with_imputed(forecast) for forecast in piece.forecasts]
             for i, name in enumerate(names):
                 cells = np.hstack([part[i] for part in parts] or [np.zeros((fit.problem.traits, 1))])

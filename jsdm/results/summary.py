@@ -5,7 +5,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.distributions import pooling_notes
-from jsdm.design.ties import CORRELATED, absorbing_axes
+from jsdm.design.ties import CORRELATED
 from jsdm.design.weighting import MEANINGS
 from jsdm.errors import listing
 from jsdm.results.checks.boundaries import at_limits
@@ -188,16 +188,15 @@ def _tie_notes(fit: Fit) -> list[str]:
         what = "sigma" if name == "gaussian" else "cutpoints"
         choice = "each have their own" if name in ties.by_trait else "share their"
         notes.append(f"The {name} traits {choice} {what}{evidence(name, 'sharing')}.")
-    if problem.residual or CORRELATED in ties.evidence:
-        choice = f"are correlated; see extract_correlations({assembly.residual_name!r})"
+    if problem.residual:
         notes.append(
-            f"Residuals {choice if problem.residual else 'are uncorrelated'}{evidence(CORRELATED, 'independence')}."
+            f"Residuals are correlated{evidence(CORRELATED, 'independence')}; "
+            f"see extract_correlations({assembly.residual_name!r})."
         )
-    elif not assembly.training.paired and absorbing_axes(problem):
-        notes.append(
-            "Residuals are taken as uncorrelated, since no column says which values were measured together. "
-            "Add one that does, or fit wide data."
-        )
+    elif np.isfinite(ties.evidence.get(CORRELATED, np.nan)):
+        notes.append(f"Residuals are uncorrelated{evidence(CORRELATED, 'independence')}.")
+    if CORRELATED in ties.evidence and assembly.training.pairing:
+        notes.append(f"Values that agree in {listing(assembly.training.pairing)} were taken as measured together.")
     return notes + pooling_notes(problem, assembly.traits, "auto")
 
 

@@ -24,6 +24,8 @@ _QUICK = (
     boundaries.latent_scale,
     boundaries.limits,
     responses.shared_sigma,
+    responses.untested_residuals,
+    responses.shared_by_copies,
     responses.overdispersion,
     community.gaussian_counts,
     community.means,

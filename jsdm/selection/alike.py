@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jsdm.design.assembly import Assembly, with_ties
-from jsdm.design.ties import Ties
+from jsdm.design.ties import Ties, writes_residual
 from jsdm.engine.layout import Layout
 from jsdm.parallel import engine_context
 
@@ -20,6 +20,8 @@ def leading_ties(assemblies: Sequence[Assembly]) -> Ties:
 
 def tied_like(assembly: Assembly, ties: Ties) -> Assembly:
     """A model with other ties, unless its `dispersion` was set outright; the same object if nothing changes."""
+    if writes_residual(assembly.problem):
+        ties = replace(ties, residual_axes=0)
     if assembly.options.dispersion != "auto" or ties == assembly.ties:
         return assembly
     with engine_context():

@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
 from jsdm.design.integration import by_laplace, by_quadrature, is_exact
+from jsdm.design.ties import writes_residual
 from jsdm.engine.control import Control
 from jsdm.engine.estimate import estimate, make_objective
 from jsdm.engine.layout import Layout
@@ -75,10 +76,13 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
     if nsim is not None and (not isinstance(nsim, int | np.integer) or nsim < 0):
         raise JsdmError(f"nsim={nsim!r} must be a whole number from 0, or None.")
     with engine_context():
-        alike = _alike(fits)
-        order = sorted(range(len(fits)), key=lambda i: alike[i].df_model)
-        models = align([alike[i] for i in order])
-        references = [_reference(*pair) for pair in pairwise(models)]
+        try:
+            order, models, references, changes = _nested(fits, keep_residuals=True)
+        except JsdmError:
+            # A term that a larger model writes in place of the residual may be the very thing to test.
+            order, models, references, changes = _nested(fits, keep_residuals=False)
+    if changes:
+        warn(f"To compare like with like, some models were refitted {' and '.join(changes)}.")
     rows: list[dict[str, Any]] = [{key: getattr(one.fit, key) for key in ("llf", "aic", "bic")} for one in models]
     for row, (small, large), (degrees, reference) in zip(rows[1:], pairwise(models), references):
         statistic, pvalue = _statistic(small.fit, large.fit), np.nan
@@ -91,6 +95,16 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
     table.insert(0, "df", [one.fit.df_model for one in models])
     table.insert(5, "df_diff", table["df"].diff())
     return _WholeTable(table.fillna({"reference": ""}))
+
+
+def _nested(
+    fits: Sequence[Fit], keep_residuals: bool
+) -> tuple[list[int], list[Aligned], list[tuple[list[int], str]], list[str]]:
+    """The fits' order of size; the fits made alike, in that order; each test's reference; and what was changed."""
+    alike, changes = _alike(fits, keep_residuals)
+    order = sorted(range(len(fits)), key=lambda i: alike[i].df_model)
+    models = align([alike[i] for i in order])
+    return order, models, [_reference(*pair) for pair in pairwise(models)], changes
 
 
 def _reference(small: Aligned, large: Aligned) -> tuple[list[int], str]:
@@ -107,23 +121,28 @@ def _reference(small: Aligned, large: Aligned) -> tuple[list[int], str]:
     return [df - 1, df], f"chi2({df - 1}) and chi2({df}), mixed" + "; conservative" * (boundaries > 1)
 
 
-def _alike(fits: Sequence[Fit]) -> list[Fit]:
+def _alike(fits: Sequence[Fit], keep_residuals: bool) -> tuple[list[Fit], list[str]]:
     """The fits with one choice of the ties, the penalised traits and the integration; refitted where that is new."""
     assemblies = [fit.assembly for fit in fits]
     with_one_prior = partial(_with_one_penalised_set, align(list(fits)))
     changes = []
-    for make_alike in (_with_one_set_of_ties, with_one_prior, _with_one_integration):
+    for make_alike in (partial(_with_one_set_of_ties, keep_residuals), with_one_prior, _with_one_integration):
         alike, change = make_alike(assemblies)
         changes += [change] if any(new is not old for new, old in zip(alike, assemblies)) else []
         assemblies = alike
-    if changes:
-        warn(f"To compare like with like, some models were refitted {' and '.join(changes)}.")
-    return [fit if one is fit.assembly else fit_as_assembled(one, fit.control) for fit, one in zip(fits, assemblies)]
+    alike_fits = [
+        fit if one is fit.assembly else fit_as_assembled(one, fit.control) for fit, one in zip(fits, assemblies)
+    ]
+    return alike_fits, changes
 
 
-def _with_one_set_of_ties(assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
-    """The largest model chooses, since what a smaller one leaves out passes for a difference between residuals."""
-    ties = leading_ties(sorted(assemblies, key=lambda one: (tied_size(one), -Layout(one.problem).size), reverse=True))
+def _with_one_set_of_ties(keep_residuals: bool, assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
+    """The largest model chooses, since what a smaller one leaves out passes for a difference between residuals.
+
+    With `keep_residuals`, a model whose own terms stand for the residual leaves the choice to the next.
+    """
+    choosers = [one for one in assemblies if not (keep_residuals and writes_residual(one.problem))]
+    ties = leading_ties(sorted(choosers, key=lambda one: (tied_size(one), -Layout(one.problem).size), reverse=True))
     return [tied_like(one, ties) for one in assemblies], "with the dispersions and residual of the largest"
 
 

@@ -18,6 +18,9 @@ def assign_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any, se
     row = assembly.training.sheet.placement.row.reshape(len(frame), -1).max(axis=1)
     used = row >= 0
     if isinstance(folds, int | np.integer):
+        by_rows = by == ".row" or (by is None and assembly.tiers.unit is None)
+        if by_rows and blocks is None and np.ndim(assembly.problem.weights):
+            _refuse_frequencies(assembly)
         if by is None or by == ".row":
             group = row[used] if by else assembly.tiers.unit_of_row[row[used]]
         else:
@@ -49,6 +52,14 @@ def describe_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any) 
     if blocks is None:
         return f"{what}, dealt at random"
     return f"{what}, in blocks of {listing(blocks if np.ndim(blocks) else [blocks])}"
+
+
+def _refuse_frequencies(assembly: Assembly) -> None:
+    if assembly.weighting.where(assembly.traits, "frequencies").any():
+        raise JsdmError(
+            "The weights are frequencies, so a fold of rows would hold out every observation of a value at once. "
+            "Repeat the rows in place of the weights, or hold out groups with by= or folds=."
+        )
 
 
 def _check_count(folds: Any, groups: int, grouping: str | None) -> None:

@@ -148,3 +148,15 @@ def test_the_module_runs_as_a_program():
     command = [sys.executable, "-m", "jsdm", "fit", "y ~ x", "absent.csv"]
     run = subprocess.run(command, capture_output=True, text=True, cwd=Path(jsdm.__file__).parents[1])
     assert run.returncode == 1 and re.fullmatch("jsdm: error: Cannot read.*\n", run.stderr)
+
+
+def test_frequency_weights_and_a_correlated_residual_lose_no_table():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(120, 1)) + rng.normal(size=(30, 1)).repeat(4, axis=0) + rng.normal(0, 0.5, (120, 3))
+    pd.DataFrame(values, columns=list("abc")).assign(g=np.arange(120) // 4, k=np.arange(120) % 3 + 1).to_csv(
+        "d.csv", index=False
+    )
+    assert cli.main(["fit", "a ~ b", "d.csv", "--weights", "k", "--out", "counted"]) == 0
+    assert pd.read_csv("counted/fitted.csv").residual.notna().sum() == 120
+    assert cli.main(["fit", "traits(a:c) ~ latent(1 | g)", "d.csv", "--out", "joint"]) == 0
+    assert set(pd.read_csv("joint/loadings.csv").term) == {"g"}

@@ -9,7 +9,7 @@ from scipy import stats
 
 import jsdm
 from tests import shared
-from tests.models import to_long
+from tests.models import random_tree, to_long
 
 
 def noise(seed, rows, sds):
@@ -103,7 +103,8 @@ def test_long_data_are_paired_by_a_column_and_never_by_their_order(families, aut
     assert paired.predict().est.to_numpy() == pytest.approx(expected, abs=1e-3)
     scores = [jsdm.cross_validate(fit, 3).overall.log_score.to_numpy() for fit in (paired, automatic)]
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
-    assert "no column says which values were measured together" in str(unpaired.summary())
+    assert "agree in 'family', 'sibling' were taken as measured together" in str(paired.summary())
+    assert "no column says which values were measured together" in unpaired.check().reasons[0].message
 
 
 @pytest.mark.parametrize("term", ["phylo_dep(1 | species, rho=None)", "phylo_dep(1 | species) + indep(1 | species)"])
@@ -168,3 +169,39 @@ def test_fits_that_chose_differently_can_be_pooled():
     pooled = jsdm.pool(jsdm.fit("traits(-x) ~ x", table) for table in tables)
     expected = [jsdm.fit("traits(-x) ~ x", table, dispersion="trait").params for table in tables]
     assert pooled.params.to_numpy() == pytest.approx(sum(expected).to_numpy() / 2, abs=1e-4)
+
+
+def test_a_covariate_that_differs_between_the_traits_of_an_observation_does_not_part_them(families):
+    long = to_long(families).assign(day=np.random.default_rng(0).normal(size=720))
+    formula = "value ~ 0 + trait + day + dep(0 + trait | family)"
+    fit, expected = jsdm.fit(formula, long), jsdm.fit(formula + " + dep(0 + trait | sibling)", long)
+    assert fit.llf == pytest.approx(expected.llf, abs=1e-4)
+    gaps = long.value.isna() & long.value.notna().groupby(long.sibling).transform("any")
+    assert fit.predict().est[gaps].to_numpy() == pytest.approx(expected.predict().est[gaps].to_numpy(), abs=1e-3)
+
+
+def test_weights_of_one_change_nothing_and_others_get_a_caution(families, automatic):
+    assert jsdm.fit(automatic.formula, families, weights=np.ones(240)).llf == pytest.approx(automatic.llf)
+    assert "could not be tested" in str(jsdm.fit(automatic.formula, families, weights=np.linspace(1, 2, 240)).check())
+
+
+def test_a_tree_does_not_take_the_residuals_further_axes():
+    """Three pairs of traits covary, and none follows the tree. One species is measured twice."""
+    rng = np.random.default_rng(0)
+    species = [f"s{i}" for i in range(150)]
+    values = np.repeat(rng.normal(size=(151, 3)), 2, axis=1) + rng.normal(0, 0.4, (151, 6))
+    table = pd.DataFrame(values, columns=list("abcdef")).assign(species=[*species, "s0"])
+    fit = jsdm.fit("traits(a:f) ~ 1 + phylo_latent(species)", table, tree=random_tree(species, rng))
+    assert fit.extract_phylo_signal().estimate.max() < 0.25
+
+
+def test_given_and_re_form_treat_the_fits_own_rows_as_any_others(families, automatic):
+    forwards, backwards = (automatic.predict(table, given="a").est.sort_index() for table in (families, families[::-1]))
+    assert forwards.to_numpy() == pytest.approx(backwards.to_numpy())
+    assert automatic.predict(re_form=None).est.to_numpy() == pytest.approx(np.tile(automatic.fe_params, 240))
+
+
+def test_anova_keeps_a_residual_that_the_larger_model_writes_out(families, automatic):
+    table = families.assign(x=np.random.default_rng(1).normal(size=240))
+    larger = jsdm.fit("traits(a, b, c) ~ x + dep(1 | family) + dep(1 | sibling)", table)
+    assert jsdm.anova(automatic, larger).statistic.iloc[1] == pytest.approx(2 * (larger.llf - automatic.llf))

@@ -137,3 +137,8 @@ def test_frequencies_are_refused_where_copies_would_need_their_own_effects(table
     fits = [jsdm.fit(f"traits(a:c) ~ 1{term}", counts, family="poisson", weights="w") for term in ("", "+ (1 | plot)")]
     with pytest.raises(jsdm.JsdmError, match="cannot be drawn"):
         jsdm.anova(*fits, nsim=9)
+    assert "weights" in set(jsdm.fit("a ~ (1 | site)", counts, family="poisson", weights="w").check().table.topic)
+    with pytest.raises(jsdm.JsdmError, match="its error from meta_V"):
+        jsdm.fit("a ~ 1 + meta_V(b)", table, weights="w")
+    with pytest.raises(jsdm.JsdmError, match="every observation of a value"):
+        jsdm.cross_validate(fits[0])

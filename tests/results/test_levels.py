@@ -112,3 +112,8 @@ def test_the_unit_does_not_depend_on_the_order_of_terms(terms, unit):
 def test_re_form_takes_levels_and_nothing_else():
     with pytest.raises(jsdm.JsdmError, match="None for no random effects"):
         jsdm.fit("a ~ (1 | species)", wide_data()).predict(re_form=False)
+
+
+@pytest.mark.parametrize("year", ["(1 | year)", "indep(1 | year)", "dep(1 | year)"])
+def test_the_unit_of_one_response_does_not_depend_on_how_a_term_is_spelt(year):
+    assert jsdm.fit(f"a ~ (1 | species) + {year}", wide_data(species=12)).n_units == 12

@@ -47,6 +47,24 @@ def test_a_trait_never_measured_in_a_habitat_is_not_imputed_there():
     assert unknown[["trait", "covariate"]].to_numpy().tolist() == [["b", "habitat[T.r]"]]
 
 
+def test_summaries_do_not_depend_on_which_coefficient_was_dropped():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"habitat": list("pqr") * 30, "x": rng.normal(size=90), "a": rng.poisson(20, 90)})
+    table["b"] = rng.poisson(20, 90) * table.habitat.map({"q": 1, "r": 2})
+    fits = [jsdm.fit(f"traits(a, b) ~ {terms} + x", table, family="poisson") for terms in ("habitat", "0 + habitat")]
+    shares = [fit.extract_proportions(link_residual="none").variance.to_numpy() for fit in fits]
+    assert shares[0] == pytest.approx(shares[1], rel=1e-3)
+    assert fits[0].extract_environment_correlations().estimate.isna().all()
+    known = fits[0].extract_coefficients().query("trait == 'b'").dropna()
+    assert known.covariate.tolist() == ["x"]
+
+
+def test_an_unsampled_combination_cannot_drive_an_axis():
+    table = pd.concat([LAKES] * 4).assign(site=range(60), z=np.arange(60) % 7, w=np.arange(60) % 5)
+    with pytest.raises(jsdm.JsdmError, match="lv= are collinear"):
+        jsdm.fit("traits(y, z, w) ~ 1 + latent(1 | site, lv=~season * lake)", table)
+
+
 @pytest.mark.filterwarnings("ignore::jsdm.JsdmWarning")
 def test_cross_validation_does_not_score_it():
     folds = np.where((LAKES.season == "c") & (LAKES.lake == "south"), 0, np.arange(15) % 3)

@@ -6,6 +6,7 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.design.penalty import separated
+from jsdm.design.ties import CORRELATED
 from jsdm.design.untying import sharing_pvalue
 from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
 from jsdm.engine.screening import ran_away
@@ -89,6 +90,39 @@ def shared_sigma(fit: Fitted) -> Iterator[Reason]:
         f"{named(pair[1:])}, which distorts loadings and standard errors. {remedy}"
     )
     yield Reason("caution", "scale", message, tuple(pair))
+
+
+def untested_residuals(fit: Fitted) -> Iterator[Reason]:
+    """Residuals that had to be taken as uncorrelated, beside a term that would absorb any correlation."""
+    assembly = fit.assembly
+    if not np.isnan(assembly.ties.evidence.get(CORRELATED, 1.0)):
+        return
+    if assembly.training.pairing is None:
+        # Traits that were measured apart have no residual correlation, and long data may well mean that.
+        message = (
+            "Residuals are taken as uncorrelated, since no column says which values were measured together. If some "
+            "were, add such a column or fit wide data."
+        )
+        yield Reason("note", "residuals", message)
+        return
+    cause = "the data are too few" if assembly.takes_residual else "weights and quadrature rule it out"
+    message = (
+        f"Correlations between residuals could not be tested, since {cause}. Any that exist pass for those of the "
+        "terms. Add a dep or latent term on the observations, or set dispersion= to take them as absent."
+    )
+    yield Reason("caution", "residuals", message)
+
+
+def shared_by_copies(fit: Fitted) -> Iterator[Reason]:
+    """Frequency weights beside a term with a level for each row, as in a table of response patterns."""
+    for number in fit.assembly.tiers.modelled if fit.frequencies.max() > 1 else ():
+        term, name = fit.problem.terms[number], fit.assembly.terms[number].name
+        if not term.on_traits and term.block.source is None and term.block.levels == fit.problem.rows:
+            message = (
+                f"The copies of each weighted row share one effect of {name!r}, as identical replicates would. If "
+                "they are separate units, that inflates its variance: repeat the rows under new labels instead."
+            )
+            yield Reason("caution", "weights", message, (name,))
 
 
 def overdispersion(fit: Fitted) -> Iterator[Reason]:
