@@ -1,6 +1,6 @@
 """Run the command as ``python -m jsdm``."""
 
-from jsdm.cli import main
+from jsdm.cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -23,9 +23,11 @@ def warn(message: str) -> None:
     if (held := held_messages.get()) is not None:
         held.append(message)
         return
-    frame, depth = currentframe(), 1
+    frame = currentframe()
+    depth = 1
     while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "jsdm":
-        frame, depth = frame.f_back, depth + 1
+        frame = frame.f_back
+        depth = depth + 1
     warnings.warn(message, JsdmWarning, stacklevel=depth)
 
 

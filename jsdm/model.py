@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields
 from inspect import currentframe
 from typing import Any
 
-from jsdm.design.assembly import Assembly, assemble
-from jsdm.design.identification import refuse_unidentified
-from jsdm.design.integration import with_integration
+from jsdm.design.build import Assembly, assemble
+from jsdm.design.choices.integration import with_integration
+from jsdm.design.expressions.scope import Scope
+from jsdm.design.identifiability.refusals import refuse_unidentified
 from jsdm.design.options import Options
-from jsdm.design.scope import Scope
-from jsdm.engine.control import Control
+from jsdm.engine.optimise.control import Control
 from jsdm.errors import JsdmError, warn
 from jsdm.formula import TermGraph, parse_formula
 from jsdm.inputs.frames import as_frame, snapshot

@@ -18,7 +18,9 @@ from jsdm.errors import JsdmError, held_messages, warn
 Result = TypeVar("Result")
 
 _SHOWN_WARNINGS = 3
-_WIDE, _THREADED_CELLS, _MOST_THREADS = 800, 20_000, 4
+_WIDE = 800
+_THREADED_CELLS = 20_000
+_MOST_THREADS = 4
 _cores = ContextVar("cores", default=0)
 _blas_lock = Lock()
 

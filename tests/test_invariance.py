@@ -9,10 +9,10 @@ import pytest
 
 import jsdm
 from jsdm.families import FAMILIES
-from jsdm.inputs.trees import as_tree
-from tests import dense
-from tests.models import as_family, random_tree
-from tests.sources import pedigree_table, relationships
+from jsdm.inputs.trees.tree import as_tree
+from tests.support import dense
+from tests.support.models import as_family, random_tree
+from tests.support.sources import pedigree_table, relationships
 
 LEVELS, REPLICATES = 30, 4
 TRAITS = ["a", "b", "c"]

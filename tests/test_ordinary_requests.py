@@ -7,8 +7,8 @@ from scipy import optimize, stats
 
 import jsdm
 from jsdm.results.checks.reason import figure
-from tests.models import TRAITS, as_family, wide_data
-from tests.sources import EXAMPLES
+from tests.support.models import TRAITS, as_family, wide_data
+from tests.support.sources import EXAMPLES
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

@@ -9,8 +9,8 @@ import statsmodels.formula.api as smf
 from scipy import integrate, special
 
 import jsdm
-from tests.benchmarks.data import community, landscape, names, phylogeny
-from tests.models import random_tree, to_long, wide_data
+from tests.support.generators import community, landscape, names, phylogeny
+from tests.support.models import random_tree, to_long, wide_data
 
 ALL = "traits(starts_with('y')) ~ "
 TIPS = [f"s{i:03}" for i in range(12)]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.covariance.mode import Mode
 from jsdm.covariance.source import Source
+from jsdm.covariance.structure import SigmaStructure
 
 
 class Spectrum(NamedTuple):
@@ -34,7 +34,7 @@ class Block:
         Where slopes are fitted about their covariates' means, the map to the coefficients that users know.
     """
 
-    mode: Mode
+    structure: SigmaStructure
     levels: int
     source: Source | None = None
     rho: float | None = 1.0
@@ -42,7 +42,7 @@ class Block:
 
     @cached_property
     def source_slice(self) -> slice:
-        return slice(self.mode.size, self.mode.size + (len(self.source.start) if self.source else 0))
+        return slice(self.structure.size, self.structure.size + (len(self.source.start) if self.source else 0))
 
     @property
     def has_range(self) -> bool:
@@ -77,7 +77,7 @@ class Block:
 
     def factor(self, parameters: Array) -> Array:
         """L, where Sigma = L L'."""
-        return self.mode.factor(parameters[: self.mode.size])
+        return self.structure.factor(parameters[: self.structure.size])
 
     def uncentred(self, factor: Array) -> Array:
         """A matrix with a row for each coefficient, with intercepts at the covariates' zero."""
@@ -101,7 +101,7 @@ class Block:
 
     def sample(self, parameters: Array, rng: np.random.Generator, count: int) -> Array:
         """Draws of the scores f, whose effects are ``L f``, shaped (count, columns of L, levels)."""
-        shape = count, self.mode.index.shape[1], self.levels
+        shape = count, self.structure.index.shape[1], self.levels
         if self.source is None:
             return rng.standard_normal(shape)
         rho = self.strength(parameters)

@@ -13,10 +13,12 @@ def related_groups(block: Block) -> Array:
     source = block.source
     if source is None or block.rho == 0:
         return np.arange(block.levels)
-    (rows, cols), projection = source.entries, source.projection
+    rows, cols = source.entries
+    projection = source.projection
     if not len(source.start):
         present = source.precision(source.start).values != 0
-        rows, cols = rows[present], cols[present]
+        rows = rows[present]
+        cols = cols[present]
     used = projection.data != 0
     level = np.repeat(np.arange(block.levels), np.diff(projection.indptr))[used]
     edges = np.append(level, block.levels + rows), block.levels + np.append(projection.indices[used], cols)

@@ -55,7 +55,9 @@ class Source(ABC):
     """
 
     def __init__(self, projection: sp.csr_array, entries: tuple[Array, Array], start: tuple[float, ...] = ()) -> None:
-        self.projection, self.entries, self.start = projection, entries, np.array(start, float)
+        self.projection = projection
+        self.entries = entries
+        self.start = np.array(start, float)
         self.levels, self.nodes = projection.shape
 
     @abstractmethod
@@ -112,7 +114,8 @@ class Source(ABC):
     def _layout(self) -> sp.csr_array:
         """Both triangles, holding each entry's number from 1."""
         rows, cols = self.entries
-        number, off = np.arange(1, len(rows) + 1), rows != cols
+        number = np.arange(1, len(rows) + 1)
+        off = rows != cols
         both = np.append(rows, cols[off]), np.append(cols, rows[off])
         return sp.csr_array((np.append(number, number[off]), both), shape=(self.nodes, self.nodes))
 

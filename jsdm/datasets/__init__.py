@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.inputs.trees import Tree, as_tree
+from jsdm.inputs.trees.tree import Tree, as_tree
 
 
 class PhyloTraits(NamedTuple):

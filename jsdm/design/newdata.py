@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.assembly import Assembly
-from jsdm.design.encoding import Encoder
-from jsdm.design.expressions import variables
-from jsdm.design.grid import Placement
-from jsdm.design.pairing import OBSERVATION, observation_numbers
-from jsdm.design.reading import Sheet, build_sheet, cell_values, complete_rows, read_column
-from jsdm.design.responses import Responses, read_numbers, read_response
-from jsdm.design.terms import TermLabels, plain
+from jsdm.design.build import Assembly
+from jsdm.design.data.grid import Placement
+from jsdm.design.data.pairing import OBSERVATION, observation_numbers
+from jsdm.design.data.reading import CellData, build_sheet, cell_values, complete_rows, read_column
+from jsdm.design.data.responses import Responses, read_numbers, read_response
+from jsdm.design.expressions.evaluator import variables
+from jsdm.design.fixed.encoding import Encoder
+from jsdm.design.random.terms import TermLabels, plain
 from jsdm.engine.problem import Problem, Term
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula.syntax import Node
@@ -70,8 +70,10 @@ def read_new(
     weights
         One for each row, to be read as the fit read its own; 0 where it is not known.
     """
-    training, problem = assembly.training, assembly.problem
-    base, wide = training.sheet.grid, is_wide(assembly, frame)
+    training = assembly.training
+    problem = assembly.problem
+    base = training.sheet.grid
+    wide = is_wide(assembly, frame)
     if wide and base.trait_name in frame.columns and base.trait_name not in assembly.frame.columns:
         raise JsdmError(
             f"newdata has a {base.trait_name!r} column, but the model was fitted to wide data, in which each row "
@@ -101,7 +103,8 @@ def read_new(
             columns[OBSERVATION] = observation_numbers(assembly.frame, training.pairing)[frame[".row"].to_numpy()]
     values, size = _responses(assembly, frame, trait, given)
     used = np.broadcast_to((complete[:, None] if wide else complete) & (fitted >= 0), values.shape)
-    responses, cells = Responses(base.traits, fitted, values, size), {key: value for key, (_, value) in extras.items()}
+    responses = Responses(base.traits, fitted, values, size)
+    cells = {key: value for key, (_, value) in extras.items()}
     sheet = assembly.weighting.apply(build_sheet(base, columns, training.needs, responses, used, complete, cells))
     encoder = Encoder(sheet.grid, assembly.evaluate, assembly.factors)
     if assembly.aliasing is not None and (unknown := assembly.aliasing.unknown(encoder)) is not None:
@@ -166,7 +169,8 @@ def _readable(node: Node, frame: pd.DataFrame, assembly: Assembly) -> bool:
 
 def _responses(assembly: Assembly, frame: pd.DataFrame, trait: Array, given: Any) -> tuple[Array, Any]:
     """The given responses, NaN for all others, and the numbers of trials where the table has them."""
-    training, wide = assembly.training, trait.ndim == 2
+    training = assembly.training
+    wide = trait.ndim == 2
     wanted = [] if given is None else [given] if isinstance(given, str) else list(given)
     chosen = match_labels(wanted, training.traits, "the traits in given=", "the fit")
     nodes = list(training.responses.values())
@@ -198,7 +202,8 @@ def _given(assembly: Assembly, node: Node, frame: pd.DataFrame) -> Array:
 
 def _given_column(assembly: Assembly, column: Node, frame: pd.DataFrame) -> Array:
     """A trait's column, put through the response of a long formula, such as ``log(value)``."""
-    (node,), scope = assembly.training.responses.values(), assembly.evaluate.scope
+    (node,) = assembly.training.responses.values()
+    scope = assembly.evaluate.scope
     variables(column, frame.columns, scope)
     names = {name.text for name in variables(node, assembly.frame.columns, scope)}
     if len(names) != 1 or node.is_call("cbind"):
@@ -206,7 +211,7 @@ def _given_column(assembly: Assembly, column: Node, frame: pd.DataFrame) -> Arra
     return _given(assembly, node, frame[[column.text]].set_axis(list(names), axis=1))
 
 
-def _fill_and_check(sheet: Sheet, problem: Problem) -> None:
+def _fill_and_check(sheet: CellData, problem: Problem) -> None:
     """Put a harmless value in each cell without a response, and refuse responses outside their family's range."""
     np.copyto(sheet.y, problem.y.min(axis=1, keepdims=True) * (np.ndim(problem.size) == 0), where=~sheet.observed)
     if np.ndim(problem.size):
@@ -223,9 +228,10 @@ def _fill_and_check(sheet: Sheet, problem: Problem) -> None:
 
 def _extend(term: Term, labels: TermLabels, encoder: Encoder, hidden: bool) -> Term:
     """A term on the new rows, with its block extended to their levels."""
-    grid, known = encoder.grid, labels.levels
-    drivers = encoder.design(labels.drivers).features if labels.drivers else np.empty((0, grid.size))
-    term = replace(term, design=encoder.design(labels.encoding), drivers=drivers)
+    grid = encoder.grid
+    known = labels.levels
+    lv_covariates = encoder.design(labels.lv_covariates).features if labels.lv_covariates else np.empty((0, grid.size))
+    term = replace(term, design=encoder.design(labels.encoding), lv_covariates=lv_covariates)
     if term.on_traits:
         return term
     # Coordinates locate a level without its name.

@@ -45,14 +45,16 @@ class Design:
 
     def spread(self, coefficients: Array) -> Array:
         """What multiplies each feature in each trait, (features, traits, ...), for coefficients shaped (c, ...)."""
-        (coefficient, trait, weight), rest = self.entries, coefficients.shape[1:]
+        coefficient, trait, weight = self.entries
+        rest = coefficients.shape[1:]
         spread = np.zeros((len(self.features), self.weights.shape[1], *rest))
         np.add.at(spread, (self.feature[coefficient], trait), (coefficients[coefficient].T * weight).T)
         return spread
 
     def matrix(self) -> sp.csr_array:
         """The sparse map from coefficients to what multiplies each feature in each trait, flattened."""
-        (coefficient, trait, weight), traits = self.entries, self.weights.shape[1]
+        coefficient, trait, weight = self.entries
+        traits = self.weights.shape[1]
         at = self.feature[coefficient] * traits + trait, coefficient
         return sp.csr_array((weight, at), shape=(len(self.features) * traits, len(self)))
 
@@ -83,13 +85,13 @@ class Term:
     design: Design
     level: Array
     on_traits: bool
-    drivers: Array
+    lv_covariates: Array
     sampling: bool = False
     residual: bool = False
 
     def take(self, rows: Rows) -> "Term":
         level = self.level if self.on_traits else self.level[rows]
-        return replace(self, design=self.design.take(rows), level=level, drivers=self.drivers[:, rows])
+        return replace(self, design=self.design.take(rows), level=level, lv_covariates=self.lv_covariates[:, rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +117,7 @@ class Problem:
     size, weights, offset, variance
         Trials, case weights, offsets and known sampling variances: cell arrays, or one number for all cells. The size
         of a Gaussian cell is its precision, as if it were the mean of that many values.
-    nodes
+    quadrature_points
         Quadrature nodes for each axis, or 0 for the Laplace approximation.
     """
 
@@ -134,7 +136,7 @@ class Problem:
     offset: Any = 0
     variance: Any = 0
     reml: bool = False
-    nodes: int = 0
+    quadrature_points: int = 0
 
     @property
     def traits(self) -> int:
@@ -182,7 +184,7 @@ class Problem:
         return (phi[:1] ** 2).sum(axis=0)[:, None] / self.size + self.floor[:, None]
 
     @cached_property
-    def measured(self) -> bool:
+    def has_residual_scale(self) -> bool:
         """Whether some trait has a sigma, whose vanishing makes a factor of H useless after the smallest change."""
         return any(family.normal or family.link_name == "identity" for family, _ in self.families)
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.factor.arguments import check_choice, refuse_unused, whole_number
-from jsdm.factor.incomplete import check_overlap, full_likelihood
-from jsdm.factor.spectrum import scatter_of
+from jsdm.factor.components.spectrum import scatter_of
+from jsdm.factor.exploratory.full_likelihood import check_overlap, full_likelihood
 from jsdm.factor.tables import Numbers, as_table, check_varying, column_sums, complete_rows, gaps, layout_of
 from jsdm.inputs.labels import label_text, match_labels
 from jsdm.linalg.dense import correlation
+from jsdm.validation import check_choice, refuse_unused, whole_number
 
 _ROUNDING = 1e-6  # in a correlation
 
@@ -141,7 +141,8 @@ def as_sample(data: Any, cov: Any, n_obs: int | None, missing: str | None) -> Sa
 
 def complete_sample(table: Numbers, sums: Array | None = None, where: str = "") -> Sample:
     """The sample of a table that has no gaps."""
-    values, rows = table.values, len(table.rows)
+    values = table.values
+    rows = len(table.rows)
     if rows < 3:
         raise JsdmError(f"There are only {rows} rows{where}. Give at least 3, with the variables in columns.")
     mean = (column_sums(values) if sums is None else sums) / rows
@@ -150,7 +151,8 @@ def complete_sample(table: Numbers, sums: Array | None = None, where: str = "") 
     variance = np.einsum("ij,ij->j", values, values) / rows - mean**2 if scatter is None else scatter.diagonal() / rows
     if not (variance > 1e-3 * mean**2).all():
         check_varying(table, where)
-        variance, scatter = values.var(axis=0), None
+        variance = values.var(axis=0)
+        scatter = None
     return Sample(table, mean, np.sqrt(variance * rows / (rows - 1)), rows, table.rows, scatter=scatter)
 
 
@@ -160,7 +162,8 @@ def _incomplete(table: Numbers, missing: str) -> Sample:
     if missing == "full":
         found = full_likelihood(table)
         return Sample(table, found.mean, found.sd, rows, table.rows, missing, correlation(found.shared), found.loglik)
-    mean, sd = np.nanmean(table.values, axis=0), np.nanstd(table.values, axis=0, ddof=1)
+    mean = np.nanmean(table.values, axis=0)
+    sd = np.nanstd(table.values, axis=0, ddof=1)
     matrix = pd.DataFrame((table.values - mean) / sd).corr().to_numpy(copy=True)
     if np.isnan(matrix).any():
         pair = listing(table.columns[np.argwhere(np.isnan(matrix))[0]])

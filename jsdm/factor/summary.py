@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.factor.adequacy import ChiSquared
-from jsdm.factor.extraction import Extraction
+from jsdm.factor.exploratory.adequacy import ChiSquared
+from jsdm.factor.exploratory.extraction import Extraction
 from jsdm.factor.moments import Sample
 from jsdm.summaries import Summary
 
 if TYPE_CHECKING:
-    from jsdm.factor.components import PrincipalComponents
-    from jsdm.factor.grouped import GroupFactors
-    from jsdm.factor.regression import ComponentRegression
-    from jsdm.factor.solution import FactorSolution
+    from jsdm.factor.components.pca import PrincipalComponents
+    from jsdm.factor.components.regression import ComponentRegression
+    from jsdm.factor.exploratory.solution import FactorSolution
+    from jsdm.factor.groups.result import GroupFactors
 
-_MOST_ROWS, _MOST_AXES = 50, 10
+_MOST_ROWS = 50
+_MOST_AXES = 10
 
 
 def component_summary(found: "PrincipalComponents", sample: Sample) -> Summary:
@@ -74,10 +75,8 @@ def group_summary(found: "GroupFactors", sample: Sample, unit: Array) -> Summary
     facts["Converged"] = f"{'yes' if found.converged else 'no'}, after {len(found.elbo_trace) - 1} sweeps"
     units = pd.Series(unit, sample.table.columns).groupby("group", sort=False)
     groups = pd.DataFrame({"variables": units.size(), "factors": found.significant.sum(axis=1)})
-    groups["signal to noise"], groups["standardised"] = (
-        found.signal_to_noise,
-        np.where(units.nunique() > 1, "yes", "no"),
-    )
+    groups["signal to noise"] = found.signal_to_noise
+    groups["standardised"] = np.where(units.nunique() > 1, "yes", "no")
     tables = {"Groups": groups}
     if found.n_factors:
         involved = [" + ".join(map(str, column.index[column])) or "none" for _, column in found.significant.items()]

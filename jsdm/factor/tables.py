@@ -9,7 +9,6 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.factor.arguments import numbered
 from jsdm.inputs.frames import as_column, as_frame, as_numbers
 from jsdm.inputs.labels import match_labels
 
@@ -112,7 +111,8 @@ def complete_rows(table: Numbers, remedy: str | None = None) -> Array:
 
 def check_varying(table: Numbers, where: str = "") -> None:
     """Refuse columns that are empty, or constant but for rounding."""
-    low, high = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
+    low = np.fmin.reduce(table.values)
+    high = np.fmax.reduce(table.values)
     for bad, fault in ((np.isnan(low), "has no values"), (high - low <= 1e-14 * np.abs(high), "never varies")):
         if bad.any():
             raise JsdmError(f"Column {listing(table.columns[bad])} {fault}{where}. Leave it out.")
@@ -146,3 +146,8 @@ def _numbers(column: pd.Series, what: str) -> Array:
         return as_numbers(as_column(column), str(column.name), text_dates=False)
     except JsdmError as error:
         raise JsdmError(f"{error} If it labels the rows, make it the index of {what}, or leave it out.") from None
+
+
+def numbered(prefix: str, count: int) -> list[str]:
+    """Labels such as PC1, PC2."""
+    return [f"{prefix}{number + 1}" for number in range(count)]

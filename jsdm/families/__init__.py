@@ -4,17 +4,17 @@ from typing import Any
 
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.families.base import Family
-from jsdm.families.beta import Beta, BetaBinomial, OrderedBeta
-from jsdm.families.binomial import Binomial
-from jsdm.families.counts import NegativeBinomial1, NegativeBinomial2, Poisson
-from jsdm.families.delta import DeltaGamma, DeltaLognormal
-from jsdm.families.gaussian import Gaussian
-from jsdm.families.inflated import ZeroInflatedNegativeBinomial2, ZeroInflatedPoisson
+from jsdm.families.continuous.delta import DeltaGamma, DeltaLognormal
+from jsdm.families.continuous.gaussian import Gaussian
+from jsdm.families.continuous.positive import Gamma, Lognormal
+from jsdm.families.continuous.student import Student
+from jsdm.families.continuous.tweedie import Tweedie
+from jsdm.families.counts.inflated import ZeroInflatedNegativeBinomial2, ZeroInflatedPoisson
+from jsdm.families.counts.poisson import NegativeBinomial1, NegativeBinomial2, Poisson
+from jsdm.families.counts.truncated import TruncatedNegativeBinomial2, TruncatedPoisson
 from jsdm.families.ordinal import Ordinal
-from jsdm.families.positive import Gamma, Lognormal
-from jsdm.families.student import Student
-from jsdm.families.truncated import TruncatedNegativeBinomial2, TruncatedPoisson
-from jsdm.families.tweedie import Tweedie
+from jsdm.families.proportions.beta import Beta, BetaBinomial, OrderedBeta
+from jsdm.families.proportions.binomial import Binomial
 
 # In the order in which an error suggests them: those that take fewer values come first.
 _KINDS: tuple[type[Family], ...] = (

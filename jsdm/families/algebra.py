@@ -12,7 +12,8 @@ def add(first: Expansion, second: Expansion) -> Expansion:
     """The sum of two expansions with separate parameters, those of the first coming first."""
 
     def higher() -> tuple[Any, list[Derivatives]]:
-        (slope, parameters), (other, others) = first.higher(), second.higher()
+        slope, parameters = first.higher()
+        other, others = second.higher()
         return slope + other, parameters + others
 
     return Expansion(first.logp + second.logp, first.score + second.score, first.weight + second.weight, higher)
@@ -46,7 +47,8 @@ def scatter(part: Expansion, cells: Array) -> Expansion:
 
 def compose(inner: Expansion, value: Array, first: Array, second: Array, third: Array) -> Expansion:
     """A function of an expansion's `logp`, given the function's value and its first three derivatives there."""
-    score, weight = inner.score, inner.weight
+    score = inner.score
+    weight = inner.weight
     bent = second * score
 
     def higher() -> tuple[Any, list[Derivatives]]:

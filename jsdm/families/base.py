@@ -13,8 +13,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from jsdm.arrays import Array
+from jsdm.families.averaging import normal_average
 from jsdm.families.links import LINKS, Link
-from jsdm.families.quadrature import normal_average
 
 Phi = Sequence[Array]
 

@@ -58,12 +58,14 @@ class Ordinal(Family):
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         rank = np.searchsorted(self.classes, y)
         lower, upper = _pick(rank, [-_FAR, *self.cutpoints(phi), _FAR])
-        lower, upper = lower - eta, upper - eta
+        lower = lower - eta
+        upper = upper - eta
         # The distributions are symmetric, and a difference in the lower tail keeps its digits.
         logp = _log_between(self.link_name, np.minimum(lower, -upper), np.minimum(upper, -lower))
         below, below_slope, below_bend = _density(self.link_name, lower, logp)
         above, above_slope, above_bend = _density(self.link_name, upper, logp)
-        score, curve = below - above, above_slope - below_slope
+        score = below - above
+        curve = above_slope - below_slope
         weight = score * score - curve
 
         def higher() -> tuple[Any, list[Derivatives]]:
@@ -75,7 +77,8 @@ class Ordinal(Family):
             found = []
             # A gap lifts the top of its own class, and both ends of each class above.
             for own, t in enumerate(phi, 1):
-                at, beyond = 2 * t * (rank == own), 2 * t * (rank > own)
+                at = 2 * t * (rank == own)
+                beyond = 2 * t * (rank > own)
                 found.append(Derivatives(*(at * one + beyond * two for one, two in zip(upper_alone, both))))
             return slope, found
 

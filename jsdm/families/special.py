@@ -133,8 +133,11 @@ def _stirling_value(x: Array) -> Array:
 
 def _tail(count: Array, r: Array) -> tuple[Array, ...]:
     """The terms of `log_multiset` from `_EXACT` on, by Stirling's series at both ends."""
-    extra, top, bottom = count - _EXACT, r + count, r + _EXACT
-    growth, inverse = np.log1p(extra / bottom), 1 / np.concatenate([top, bottom])
+    extra = count - _EXACT
+    top = r + count
+    bottom = r + _EXACT
+    growth = np.log1p(extra / bottom)
+    inverse = 1 / np.concatenate([top, bottom])
     series = (_STIRLING @ _powers(inverse, inverse * inverse, len(_ODD))).reshape(4, 2, -1)
     share = r * inverse.reshape(2, -1)
     gap = r * share[1] * extra / top

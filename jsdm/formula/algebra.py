@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from jsdm.formula.graph import Predictor, Product
+from jsdm.formula.graph import Product, TermSum
 from jsdm.formula.syntax import Node
 
 MAX_PRODUCTS = 2000
@@ -28,19 +28,19 @@ def summands(node: Node, added: bool = True) -> Iterator[tuple[bool, Node]]:
         yield added, node
 
 
-def expand(parts: Iterable[tuple[bool, Node]], is_special: Callable[[Node], bool]) -> Predictor:
+def expand(parts: Iterable[tuple[bool, Node]], is_special: Callable[[Node], bool]) -> TermSum:
     """Multiply out a sum. `is_special` marks what may not stand inside one, such as a covariance term."""
     algebra = _Algebra(is_special)
     products = algebra.total(parts)
     if algebra.intercept is not None:
-        return Predictor(algebra.intercept, tuple(products))
+        return TermSum(algebra.intercept, tuple(products))
     shares_one = any(not product.factors for product in products)
     if algebra.shared_zero is not None and not shares_one:
         raise algebra.shared_zero.error(
             "It is unclear whether the traits keep their own intercepts. Write 1 + shared(x) to keep them, "
             "or 0 + shared(x) for none."
         )
-    return Predictor(not shares_one, tuple(products))
+    return TermSum(not shares_one, tuple(products))
 
 
 class _Algebra:

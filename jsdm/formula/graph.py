@@ -18,7 +18,7 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Predictor:
+class TermSum:
     """A sum of products, in the order written."""
 
     intercept: bool
@@ -55,10 +55,10 @@ class CovarianceTerm:
 
     source: str
     mode: str
-    design: Predictor
+    design: TermSum
     grouping: tuple[Node, ...]
     correlated: bool = True
-    drivers: Predictor | None = None
+    lv_covariates: TermSum | None = None
     options: tuple[tuple[str, Node], ...] = ()
     node: Node = field(default=Node("group"), compare=False, repr=False)
 
@@ -69,7 +69,7 @@ class CovarianceTerm:
     def __str__(self) -> str:
         parts = [f"{self.design} {'|' if self.correlated else '||'} {':'.join(map(str, self.grouping))}"]
         parts += [f"{name}={value}" for name, value in self.options]
-        parts += [f"lv=~{self.drivers}"] if self.drivers else []
+        parts += [f"lv=~{self.lv_covariates}"] if self.lv_covariates else []
         return f"{self.keyword}({', '.join(parts)})"
 
 
@@ -78,7 +78,7 @@ class TermGraph:
     """A parsed formula. `known_variance` is the argument of ``meta_V``."""
 
     response: Node
-    fixed: Predictor
+    fixed: TermSum
     offsets: tuple[Node, ...] = ()
     terms: tuple[CovarianceTerm, ...] = ()
     known_variance: Node | None = None

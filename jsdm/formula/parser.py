@@ -43,7 +43,8 @@ def parse(text: str) -> Node:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.text, self.depth = text, 0
+        self.text = text
+        self.depth = 0
         self.next = Token("start", "", 0, 0)
         self.advance()
 
@@ -84,9 +85,11 @@ class _Parser:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise self.span(self.next).error(f"The formula is nested over {MAX_DEPTH} deep. Compute this as a column.")
-        start, left = self.next.start, self.operand()
+        start = self.next.start
+        left = self.operand()
         while (level := self.precedence()) >= lowest:
-            children, operators = [left], []
+            children = [left]
+            operators = []
             while self.precedence() == level:
                 operators.append(self.advance().text)
                 children.append(self.expression(level + 1))
@@ -118,7 +121,9 @@ class _Parser:
         return Node("prefix", token.text, (self.expression(_PREFIX[token.text]),), span=self.since(token.start))
 
     def arguments(self, closing: str) -> tuple[Node, ...]:
-        opening, found, named = self.last, [], set()
+        opening = self.last
+        found = []
+        named = set()
         while not (self.next.kind == "symbol" and self.next.text == closing):
             argument = self.expression(0)
             if argument.kind == "name" and closing == ")" and self.accept("="):

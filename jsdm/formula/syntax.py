@@ -30,7 +30,8 @@ class Span:
         """An error that shows the formula with this part underlined."""
         if not self.formula:
             return JsdmError(message)
-        left, right = max(0, self.start - 50), min(self.end, self.start + 70) + 30
+        left = max(0, self.start - 50)
+        right = min(self.end, self.start + 70) + 30
         line = ("..." if left else "") + re.sub(r"\s", " ", self.formula[left:right])
         line += "..." if right < len(self.formula) else ""
         mark = " " * (self.start - left + 3 * bool(left)) + "^" * min(max(1, self.end - self.start), 70)

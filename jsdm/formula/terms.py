@@ -2,7 +2,7 @@
 
 from jsdm.errors import listing, suggestion
 from jsdm.formula.algebra import MAX_FACTORS, expand, summands
-from jsdm.formula.graph import CovarianceTerm, Predictor, TermGraph
+from jsdm.formula.graph import CovarianceTerm, TermGraph, TermSum
 from jsdm.formula.parser import parse
 from jsdm.formula.syntax import Node
 
@@ -42,7 +42,10 @@ def parse_formula(formula: str) -> TermGraph:
     response, right = tree.children
     if right.has_operator("|", "||"):
         raise right.error("Put a bar inside parentheses, as in (1 | site).")
-    fixed, offsets, terms, known = [], [], [], None
+    fixed = []
+    offsets = []
+    terms = []
+    known = None
     for added, node in summands(right):
         if not (added and _is_special(node)):
             fixed.append((added, node))
@@ -80,7 +83,8 @@ def _only_argument(call: Node, keyword: str = "") -> Node:
 
 def _covariance_terms(node: Node) -> list[CovarianceTerm]:
     source, mode = KEYWORDS[node.text] if node.kind == "call" else ("", "")
-    arguments, options = list(node.arguments), node.keywords
+    arguments = list(node.arguments)
+    options = node.keywords
     if source == "kernel" and len(arguments) == 2 and "K" not in options:
         options["K"] = arguments.pop()
     if len(arguments) != 1:
@@ -97,23 +101,29 @@ def _covariance_terms(node: Node) -> list[CovarianceTerm]:
             raise options["common"].error(f"{node.text}() always has common=True. Write indep for a variance each.")
 
     (bar,) = arguments
-    design, grouping, correlated = Predictor(True), bar, True
+    design = TermSum(True)
+    grouping = bar
+    correlated = True
     if bar.has_operator("|", "||"):
         if len(bar.children) > 2:
             raise bar.children[2].error("A term has only one bar. Write a:b or a/b for nested groupings.")
-        design, grouping, correlated = _design(bar.children[0]), bar.children[1], bar.operators[0] == "|"
-    drivers = None
+        design = _design(bar.children[0])
+        grouping = bar.children[1]
+        correlated = bar.operators[0] == "|"
+    lv_covariates = None
     if (lv := options.pop("lv", None)) is not None and str(lv) != "None":
         if not (lv.kind == "prefix" and lv.text == "~"):
             raise lv.error("lv takes a one-sided formula, as in lv=~x.")
-        drivers = Predictor(True, _design(lv.children[0]).products)
-        if not drivers.factors:
+        lv_covariates = TermSum(True, _design(lv.children[0]).products)
+        if not lv_covariates.factors:
             raise lv.error("lv needs at least one covariate, as in lv=~x.")
     ordered = tuple(sorted(options.items()))
-    return [CovarianceTerm(source, mode, design, g, correlated, drivers, ordered, node) for g in _groupings(grouping)]
+    return [
+        CovarianceTerm(source, mode, design, g, correlated, lv_covariates, ordered, node) for g in _groupings(grouping)
+    ]
 
 
-def _design(node: Node) -> Predictor:
+def _design(node: Node) -> TermSum:
     design = expand(summands(node), _is_special)
     if not design.intercept and not design.products:
         raise node.error("This leaves nothing to vary. Write 1 for an intercept.")

@@ -97,3 +97,14 @@ def fold_labels(labels: Iterable[object]) -> list[str]:
 def _with_nearest(name: str, known: list[str]) -> str:
     near = difflib.get_close_matches(name, known, n=2)
     return f"{name!r} (nearest: {', '.join(map(repr, near))})" if near else repr(name)
+
+
+def select_labels(wanted: object, available: Iterable[object], option: str, where: str = "the fit") -> Array:
+    """The positions of the labels that an option such as ``traits=`` names, in its order; of all of them for None."""
+    known = list(available)
+    if wanted is None:
+        return np.arange(len(known))
+    names = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    if not names:
+        raise JsdmError(f"{option}= is empty. Choose from {listing(known)}, or leave it out.")
+    return np.array(list(dict.fromkeys(match_labels(names, known, f"the names in {option}=", where).tolist())))

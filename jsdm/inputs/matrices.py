@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
 from jsdm.inputs.labels import label_text, match_labels
-from jsdm.inputs.tables import read_table
+from jsdm.inputs.tables.read import read_table
 
 MAX_DENSE = 5_000
 SPARSE_SOURCES = "a tree, a pedigree, a mesh or a sparse Ainv"

@@ -45,7 +45,8 @@ class Cholesky:
 
 def ridged(matrix: Array) -> Cholesky:
     """Factor a matrix that rounding may have left indefinite, inflating its diagonal as little as needed."""
-    factor, diagonal = Cholesky(matrix), np.abs(matrix.diagonal()) + 1e-300
+    factor = Cholesky(matrix)
+    diagonal = np.abs(matrix.diagonal()) + 1e-300
     for ridge in (1e-12, 1e-9, 1e-6, 1e-3, 1.0):
         if np.isfinite(factor.logdet):
             return factor

@@ -55,7 +55,8 @@ def _align(rows: Array, at: int, begin: int, end: int, low: int, high: int, plac
     """Find each of ``rows[at + begin : at + end]`` within ``rows[low:high]``, counted from low."""
     cursor = low
     for i in range(begin, end):
-        row, top = rows[at + i], high - 1
+        row = rows[at + i]
+        top = high - 1
         while rows[cursor] != row:
             middle = (cursor + 1 + top) // 2
             if rows[middle] <= row:
@@ -80,11 +81,16 @@ def _extent(first: Array, start: Array) -> tuple[int, int]:
 def factor(values: Array, first: Array, start: Array, rows: Array, offset: Array, owner: Array) -> float:
     """Overwrite the values by their Cholesky factor and return the log-determinant."""
     widest, tallest = _extent(first, start)
-    update, buffer, place = np.empty(tallest**2), np.empty(widest * tallest), np.empty(tallest, np.uint64)
+    update = np.empty(tallest**2)
+    buffer = np.empty(widest * tallest)
+    place = np.empty(tallest, np.uint64)
     logdet = 0.0
     for s in range(len(first) - 1):
-        at, width, height = offset[s], first[s + 1] - first[s], start[s + 1] - start[s]
-        below, tail = height - width, start[s] + width
+        at = offset[s]
+        width = first[s + 1] - first[s]
+        height = start[s + 1] - start[s]
+        below = height - width
+        tail = start[s] + width
         for j in range(width):
             head = at + j * height + j
             for k in range(j):
@@ -119,11 +125,13 @@ def factor(values: Array, first: Array, start: Array, rows: Array, offset: Array
 @_compiled
 def forward(values: Array, first: Array, start: Array, rows: Array, offset: Array, owner: Array, rhs: Array) -> None:
     """Overwrite the columns of rhs by the solutions of L y = rhs."""
-    count, flat = rhs.shape[1], rhs.reshape(-1)
+    count = rhs.shape[1]
+    flat = rhs.reshape(-1)
     for s in range(len(first) - 1):
         height = start[s + 1] - start[s]
         for j in range(first[s + 1] - first[s]):
-            at, own = offset[s] + j * height, (first[s] + j) * count
+            at = offset[s] + j * height
+            own = (first[s] + j) * count
             for k in range(count):
                 flat[uint64(own + k)] /= values[at + j]
             if count == 1:
@@ -138,11 +146,13 @@ def forward(values: Array, first: Array, start: Array, rows: Array, offset: Arra
 @_compiled
 def backward(values: Array, first: Array, start: Array, rows: Array, offset: Array, owner: Array, rhs: Array) -> None:
     """Overwrite the columns of rhs by the solutions of L' x = rhs."""
-    count, flat = rhs.shape[1], rhs.reshape(-1)
+    count = rhs.shape[1]
+    flat = rhs.reshape(-1)
     for s in range(len(first) - 2, -1, -1):
         height = start[s + 1] - start[s]
         for j in range(first[s + 1] - first[s] - 1, -1, -1):
-            at, own = offset[s] + j * height, (first[s] + j) * count
+            at = offset[s] + j * height
+            own = (first[s] + j) * count
             if count == 1:
                 total = 0.0
                 for i in range(j + 1, height):
@@ -159,12 +169,17 @@ def backward(values: Array, first: Array, start: Array, rows: Array, offset: Arr
 def invert(values: Array, first: Array, start: Array, rows: Array, offset: Array, owner: Array) -> Array:
     """The inverse at the factor's entries, by Takahashi's recursion from the last panel to the first."""
     widest, tallest = _extent(first, start)
-    known, place = np.empty(tallest**2), np.empty(tallest, np.uint64)
-    buffer, product = np.empty(widest * tallest), np.empty(widest * tallest)
+    known = np.empty(tallest**2)
+    place = np.empty(tallest, np.uint64)
+    buffer = np.empty(widest * tallest)
+    product = np.empty(widest * tallest)
     inverse = np.zeros(len(values))
     for s in range(len(first) - 2, -1, -1):
-        at, width, height = offset[s], first[s + 1] - first[s], start[s + 1] - start[s]
-        below, tail = height - width, start[s] + width
+        at = offset[s]
+        width = first[s + 1] - first[s]
+        height = start[s + 1] - start[s]
+        below = height - width
+        tail = start[s] + width
         target = -1
         for j in range(below):
             if owner[rows[tail + j]] != target:

@@ -59,7 +59,8 @@ def _best(loadings: Array, method: str, complexity: Callable[[Array], float]) ->
     """The best rotation from several starts: the criteria have local optima, and symmetric loadings are a saddle."""
     from statsmodels.multivariate.factor_rotation import rotate_factors
 
-    axes, random = principal_rotation(loadings), np.random.default_rng(0)
+    axes = principal_rotation(loadings)
+    random = np.random.default_rng(0)
     scaled = loadings / np.linalg.norm(loadings, 2)  # so that one tolerance fits every size of table
     starts = [axes, *(axes @ np.linalg.qr(random.standard_normal((7, *axes.shape)))[0])]
     rough = [rotate_factors(scaled, method, T=start, tol=1e-5, max_tries=200) for start in starts]

@@ -62,7 +62,8 @@ def analyse(groups: Array, rows: Array, cols: Array, reused: bool = True, seldom
     if size <= (150 if reused else 2000):
         return DensePattern(size)
     count = int(groups.max()) + 1
-    first, second = groups[rows], groups[cols]
+    first = groups[rows]
+    second = groups[cols]
     apart = first != second
     ends = np.minimum(first, second)[apart], np.maximum(first, second)[apart]
     graph = sp.csc_array((np.ones(len(ends[0])), ends), shape=(count, count))
@@ -76,7 +77,8 @@ class DensePattern:
     """Every entry is stored."""
 
     def __init__(self, size: int) -> None:
-        self.size, self.storage = size, size * size
+        self.size = size
+        self.storage = size * size
 
     def locate(self, rows: Array, cols: Array) -> Array:
         return np.maximum(rows, cols) * self.size + np.minimum(rows, cols)
@@ -131,7 +133,8 @@ class SupernodalPattern:
         self._keys = np.repeat(np.arange(len(heads)), np.diff(start)) * len(groups) + self.panels.rows
 
     def locate(self, rows: Array, cols: Array) -> Array:
-        rows, cols = self.rank[rows], self.rank[cols]
+        rows = self.rank[rows]
+        cols = self.rank[cols]
         rows, cols = np.maximum(rows, cols), np.minimum(rows, cols)
         first, start, _, offset, owner = self.panels
         panel = owner[cols]
@@ -148,7 +151,8 @@ class SupernodalFactor:
     def __init__(self, pattern: SupernodalPattern, values: Array) -> None:
         from jsdm.linalg import panels
 
-        self.pattern, self.values = pattern, values
+        self.pattern = pattern
+        self.values = values
         self.logdet = panels.load().factor(values, *pattern.panels)
 
     def forward(self, rhs: Array) -> Array:

@@ -13,9 +13,9 @@ from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
-from jsdm.plots.labels import label_points
-from jsdm.plots.points import check_colours, scatter_by
-from jsdm.plots.style import BLUE, FONT, GREY, INK, PALE, make_axis, set_labels
+from jsdm.plots.elements.labels import label_points
+from jsdm.plots.elements.points import check_colours, scatter_by
+from jsdm.plots.elements.style import BLUE, FONT, GREY, INK, PALE, make_axis, set_labels
 
 
 def biplot(
@@ -53,14 +53,19 @@ def biplot(
     -------
     matplotlib.axes.Axes
     """
-    points, tips = scores.to_numpy(float)[:, :2], loadings.to_numpy(float)[:, :2]
-    lengths, flat = np.linalg.norm(tips, axis=1), points.shape[1] == 1
+    points = scores.to_numpy(float)[:, :2]
+    tips = loadings.to_numpy(float)[:, :2]
+    lengths = np.linalg.norm(tips, axis=1)
+    flat = points.shape[1] == 1
     named = _named(loadings.index, lengths, labels)
     check_colours(colour)
     stretch = np.nanmax(np.linalg.norm(points, axis=1)) / (lengths.max() or 1.0) or 1.0
-    new, ax, tips = ax is None, make_axis(ax, (7.0, 6.0)), tips * stretch
+    new = ax is None
+    ax = make_axis(ax, (7.0, 6.0))
+    tips = tips * stretch
     if flat:
-        points, tips = _stacked(points[:, 0], -1.0), _stacked(tips[:, 0], 0.05)
+        points = _stacked(points[:, 0], -1.0)
+        tips = _stacked(tips[:, 0], 0.05)
 
     ax.axvline(0, color=PALE, linewidth=0.6, zorder=0)
     if covariance is not None:

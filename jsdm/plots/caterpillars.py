@@ -11,14 +11,25 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from jsdm.arrays import Array
-from jsdm.plots.style import BLUE, GREY, RED, coverage_text, make_axes, name_rows, names_width, row_pitch, set_labels
+from jsdm.plots.elements.style import (
+    BLUE,
+    GREY,
+    RED,
+    coverage_text,
+    make_axes,
+    name_rows,
+    names_width,
+    row_pitch,
+    set_labels,
+)
 
 PANEL_WIDTH = 1.7
 
 
 def caterpillars(table: pd.DataFrame, label: str, alpha: float, sort: bool, ax: Any) -> list[Axes]:
     """Draw panels side by side, with their rows in one order: the table's, or that of the first panel's estimates."""
-    rows, count = pd.Index(table["row"].unique()), table["panel"].nunique()
+    rows = pd.Index(table["row"].unique())
+    count = table["panel"].nunique()
     if sort:
         first = table[table["panel"] == table["panel"].iloc[0]].set_index("row")["estimate"]
         rows = first.reindex(rows).sort_values(ascending=False, kind="stable").index
@@ -33,7 +44,8 @@ def caterpillars(table: pd.DataFrame, label: str, alpha: float, sort: bool, ax: 
 def draw_panels(axes: list[Axes], table: pd.DataFrame, rows: pd.Index, pitch: float, label: str, alpha: float) -> None:
     """Draw a panel on each axis, with the first of `rows` on top. Points are filled if their interval excludes 0."""
     for ax, (name, part) in zip(axes, table.groupby("panel", sort=False, observed=True)):
-        position, clear = rows.get_indexer(pd.Index(part["row"])), excludes_zero(part)
+        position = rows.get_indexer(pd.Index(part["row"]))
+        clear = excludes_zero(part)
         colours = np.where(clear, np.where(part["estimate"] > 0, RED, BLUE), GREY)
         width = min(1.0, 10 * pitch + 0.1)
         ax.axvline(0, color="black", linewidth=0.6, zorder=1)

@@ -8,7 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from jsdm.plots.style import BLUE, GREY, RED, add_legend, as_text, coverage_text, make_axis, series_style, set_labels
+from jsdm.plots.elements.style import (
+    BLUE,
+    GREY,
+    RED,
+    add_legend,
+    as_text,
+    coverage_text,
+    make_axis,
+    series_style,
+    set_labels,
+)
 
 
 def rank_curve(
@@ -39,7 +49,8 @@ def rank_curve(
     -------
     matplotlib.axes.Axes
     """
-    ax, table = make_axis(ax), pd.DataFrame(values)
+    ax = make_axis(ax)
+    table = pd.DataFrame(values)
     if isinstance(errors, pd.Series):
         errors = errors.to_frame(table.columns[0])
     handles: list[Any] = []
@@ -50,7 +61,9 @@ def rank_curve(
         handles.append(ax.errorbar(np.asarray(table.index), curve.to_numpy(float), bars, **look))
     names = list(map(as_text, table.columns))
     if len(names) == 1:
-        ylabel, handles, names = ylabel or getattr(values, "name", names[0]), [], []
+        ylabel = ylabel or getattr(values, "name", names[0])
+        handles = []
+        names = []
     if chosen is not None:
         handles.append(ax.axvline(chosen, color=GREY, linestyle="--", linewidth=0.9, zorder=0))
         names.append(f"chosen: {chosen}")
@@ -66,7 +79,8 @@ def profile_curve(
     profile: pd.DataFrame, estimate: float, interval: tuple[float, float], alpha: float, ax: Axes | None
 ) -> Axes:
     """Draw a table of `rho` and `loglik`, with the cut that gives the interval."""
-    ax, (lower, upper) = make_axis(ax), interval
+    ax = make_axis(ax)
+    lower, upper = interval
     ax.plot(profile["rho"], profile["loglik"] - profile["loglik"].max(), color=BLUE, linewidth=1.4)
     ax.axhline(-special.chdtri(1, alpha) / 2, color=GREY, linestyle=":", linewidth=0.9)
     band = ax.axvspan(lower, upper, color=BLUE, alpha=0.12, linewidth=0)

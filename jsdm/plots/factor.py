@@ -8,9 +8,9 @@ from matplotlib.quiver import Quiver
 from jsdm.errors import JsdmError
 from jsdm.plots.biplot import biplot
 from jsdm.plots.curves import rank_curve
-from jsdm.plots.labels import label_points
-from jsdm.plots.points import scatter_by
-from jsdm.plots.style import BLUE, GREY, PALE, add_colourbar, add_legend, make_axis, set_labels, set_ticks
+from jsdm.plots.elements.labels import label_points
+from jsdm.plots.elements.points import scatter_by
+from jsdm.plots.elements.style import BLUE, GREY, PALE, add_colourbar, add_legend, make_axis, set_labels, set_ticks
 
 _MOST_NAMES = 60
 

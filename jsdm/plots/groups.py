@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from jsdm.errors import JsdmError
-from jsdm.plots.style import (
+from jsdm.plots.elements.style import (
     BLUE,
     FONT,
     GREY,
@@ -30,7 +30,8 @@ _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
 def elbo_plot(elbo: pd.Series, ranks: pd.Series, ax: Axes | None) -> Axes:
     """Draw the bound after each sweep, with a mark wherever the number of factors changed."""
-    ax, changed = make_axis(ax), ranks.diff().fillna(0) != 0
+    ax = make_axis(ax)
+    changed = ranks.diff().fillna(0) != 0
     ax.plot(elbo.index, elbo, color=BLUE, linewidth=1.4)
     (marks,) = ax.plot(elbo.index[changed], elbo[changed], "o", color=RED, markersize=4)
     if changed.any():
@@ -47,7 +48,9 @@ def hinton_plot(loadings: pd.DataFrame, ax: Axes | None) -> Axes:
     """Draw loadings, indexed by group and variable, as squares; or as bars, if the variables are too many to name."""
     if loadings.empty:
         raise JsdmError("The fit kept no factors, so there are no loadings to draw.")
-    values, (count, factors), named = loadings.to_numpy(), loadings.shape, len(loadings) <= _MOST_NAMES
+    values = loadings.to_numpy()
+    count, factors = loadings.shape
+    named = len(loadings) <= _MOST_NAMES
     ax = make_axis(ax, (2.2 + 0.24 * factors, 1.2 + 0.24 * count if count < 32 else 8.5))
     share = (np.abs(values) / np.abs(values).max()).reshape(-1, 1, 1)
     sides = 0.92 * np.sqrt(share) if named else np.concatenate([0.92 * share, np.ones_like(share)], axis=2)
@@ -71,7 +74,8 @@ def hinton_plot(loadings: pd.DataFrame, ax: Axes | None) -> Axes:
 def subset_plot(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
     """Draw a bar for each subset of groups in each column of a table."""
     count, series = table.shape
-    ax, height = make_axis(ax, (5.5, 1 + count * min(0.2 + 0.07 * series, 0.7))), 0.8 / series
+    ax = make_axis(ax, (5.5, 1 + count * min(0.2 + 0.07 * series, 0.7)))
+    height = 0.8 / series
     rows = np.arange(count) + height / 2 - 0.4
     bars = [ax.barh(rows + k * height, table.iloc[:, k], height, color=series_style(k)[0]) for k in range(series)]
     if series > 1:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
 from jsdm.plots.caterpillars import excludes_zero
-from jsdm.plots.style import (
+from jsdm.plots.elements.style import (
     DIVERGING,
     FONT,
     GREY,
@@ -33,12 +33,15 @@ def correlation_heatmap(pairs: pd.DataFrame, label: str, alpha: float | None, cl
     if pairs.empty:
         raise JsdmError("Correlations need at least two traits.")
     codes, names = pd.factorize(np.concatenate([pairs["trait_1"], pairs["trait_2"]]))
-    (first, second), count = codes.reshape(2, -1), len(names)
-    matrix, shown = np.eye(count), np.zeros((count, count), bool)
+    first, second = codes.reshape(2, -1)
+    count = len(names)
+    matrix = np.eye(count)
+    shown = np.zeros((count, count), bool)
     matrix[first, second] = matrix[second, first] = pairs["estimate"]
     shown[first, second] = shown[second, first] = True if alpha is None else excludes_zero(pairs)
     order = _clustered(matrix) if cluster else np.arange(count)
-    values, names = np.ma.masked_invalid(np.where(shown, matrix, np.nan)[np.ix_(order, order)]), names[order]
+    values = np.ma.masked_invalid(np.where(shown, matrix, np.nan)[np.ix_(order, order)])
+    names = names[order]
 
     pitch = min(row_pitch(count, ax), row_pitch(count, ax, "x"))
     side = max(count * (0.45 if count <= _MOST_NUMBERED else min(pitch, max(0.16, 4 / count))), 2.2)
@@ -61,7 +64,8 @@ def correlation_heatmap(pairs: pd.DataFrame, label: str, alpha: float | None, cl
 
 def fourth_corner_heatmap(table: pd.DataFrame, alpha: float, ax: Axes | None) -> Axes:
     """Draw `estimate` by `attribute` and `covariate`, coloured by `estimate / se`, which has no units."""
-    (rows, attributes), (columns, covariates) = pd.factorize(table["attribute"]), pd.factorize(table["covariate"])
+    rows, attributes = pd.factorize(table["attribute"])
+    columns, covariates = pd.factorize(table["covariate"])
     z = np.full((len(attributes), len(covariates)), np.nan)
     z[rows, columns] = table["estimate"] / table["se"]
     reach = np.max(np.abs(z), where=np.isfinite(z), initial=4.0)

@@ -9,7 +9,17 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from jsdm.arrays import Array
-from jsdm.plots.style import BLUE, DIVERGING, GREY, INK, add_colourbar, as_text, make_axes, make_axis, set_labels
+from jsdm.plots.elements.style import (
+    BLUE,
+    DIVERGING,
+    GREY,
+    INK,
+    add_colourbar,
+    as_text,
+    make_axes,
+    make_axis,
+    set_labels,
+)
 
 
 def mesh_map(mesh: Any, ax: Axes | None) -> Axes:
@@ -25,7 +35,8 @@ def mesh_map(mesh: Any, ax: Axes | None) -> Axes:
 
 def field_maps(mesh: Any, points: Array, fields: pd.DataFrame, label: str, triangles: bool, ax: Any) -> list[Axes]:
     """Draw each column of `fields`, given at the vertices and linear between them, around the data's locations."""
-    margin, count = 0.04 * np.ptp(points, axis=0).max(), fields.shape[1]
+    margin = 0.04 * np.ptp(points, axis=0).max()
+    count = fields.shape[1]
     corners = np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
     width, height = _panel_size(corners, 3.2 if count > 2 else 4.2)
     rows = -(-count // max(int(11.5 // (width + 1.3)), 1))

@@ -5,7 +5,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from jsdm.plots.style import PALE, PALETTE, add_legend, make_axis, name_rows, names_width, row_pitch, set_labels
+from jsdm.plots.elements.style import (
+    PALE,
+    PALETTE,
+    add_legend,
+    make_axis,
+    name_rows,
+    names_width,
+    row_pitch,
+    set_labels,
+)
 
 _HATCHES = ("", "////", "....", "xxxx")  # for components beyond the palette
 
@@ -19,7 +28,8 @@ def stacked_proportions(table: pd.DataFrame, sort: bool, ax: Axes | None) -> Axe
     pitch = row_pitch(len(shares), ax)
     width = 5 + names_width(shares.index, pitch) + names_width(shares.columns, 1)
     ax = make_axis(ax, (width, max(pitch * len(shares), 0.2 * shares.shape[1]) + 0.8))
-    left, bars = np.zeros(len(shares)), []
+    left = np.zeros(len(shares))
+    bars = []
     for number, (name, share) in enumerate(shares.fillna(0).items()):
         turn, shade = divmod(number, len(PALETTE) - 1)
         colour, hatch = (PALE, "") if name == "residual" else (PALETTE[shade], _HATCHES[turn % len(_HATCHES)])

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.plots.labels import label_points
-from jsdm.plots.points import jittered
-from jsdm.plots.style import BLUE, GREY, INK, PALE, RED, make_axes, name_groups, set_labels
+from jsdm.plots.elements.labels import label_points
+from jsdm.plots.elements.points import jittered
+from jsdm.plots.elements.style import BLUE, GREY, INK, PALE, RED, make_axes, name_groups, set_labels
 
 _MOST_POINTS = 20_000
 _NAMED = 6
@@ -18,7 +18,8 @@ _NAMED = 6
 
 def residual_checks(table: pd.DataFrame, against: Any, ax: Any) -> list[Axes]:
     """Draw the quantiles of `residual`, its trend in `x`, which is named `against`, and its moments by `trait`."""
-    axes, placed = make_axes(ax, 3, (9.0, 3.1)), table.dropna()
+    axes = make_axes(ax, 3, (9.0, 3.1))
+    placed = table.dropna()
     _quantiles(axes[0], np.sort(table["residual"]))
     _trend(axes[1], placed["residual"].to_numpy(), placed["x"].rename(against))
     _by_trait(axes[2], table.groupby("trait", observed=True)["residual"].agg(["mean", "std"]).dropna())
@@ -38,7 +39,8 @@ def _quantiles(ax: Axes, ordered: Array) -> None:
 
 
 def _trend(ax: Axes, residuals: Array, against: pd.Series) -> None:
-    rng, count = np.random.default_rng(0), len(residuals)
+    rng = np.random.default_rng(0)
+    count = len(residuals)
     if numeric := against.dtype.kind in "iuf":
         position = against.to_numpy(float)
         bins = (against.rank().to_numpy() - 1) * np.clip(count // 60, 1, 15) // count

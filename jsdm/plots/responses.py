@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from jsdm.plots.points import jittered
-from jsdm.plots.style import BLUE, FONT, GREY, make_axes, name_groups, set_labels
+from jsdm.plots.elements.points import jittered
+from jsdm.plots.elements.style import BLUE, FONT, GREY, make_axes, name_groups, set_labels
 
 
 def response_curves(
@@ -33,7 +33,8 @@ def response_curves(
             one.set_xlim(-0.5, len(groups) - 0.5)
         if data is not None:
             _observations(one, data[data["panel"] == name], groups, curve["est"].median())
-        below, beside = ax is not None or number + columns >= count, ax is not None or number % columns == 0
+        below = ax is not None or number + columns >= count
+        beside = ax is not None or number % columns == 0
         set_labels(one, labels[0] if below else None, labels[1] if beside else None, name)
     if ax is None and note:
         axes[0].figure.suptitle(note, fontsize=FONT)
@@ -45,6 +46,7 @@ def _observations(ax: Axes, data: pd.DataFrame, groups: pd.Index | None, typical
     faint = float(np.clip(6 / np.sqrt(len(x) + 1), 0.1, 0.6))
     ax.scatter(x, data["y"], s=6, color=GREY, alpha=faint, linewidths=0, rasterized=len(x) > 2000, zorder=1)
     # On a log link a band can soar at the end of a gradient, which would flatten everything else.
-    low, high = min(typical, data["y"].min()), max(typical, data["y"].max())
+    low = min(typical, data["y"].min())
+    high = max(typical, data["y"].max())
     if (span := high - low) > 0 and ax.get_ylim()[1] > high + span:
         ax.set_ylim(min(low, ax.dataLim.y0) - 0.05 * span, high + 0.6 * span)

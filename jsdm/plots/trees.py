@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 
 from jsdm.arrays import Array
 from jsdm.plots.caterpillars import PANEL_WIDTH, draw_panels
-from jsdm.plots.style import INK, make_axes, name_rows, names_width, row_pitch, set_labels
+from jsdm.plots.elements.style import INK, make_axes, name_rows, names_width, row_pitch, set_labels
 
 
 def tree_with_effects(
@@ -20,7 +20,8 @@ def tree_with_effects(
     `nodes` gives the node of each of the table's rows. Parents come before their children, and the root is node 0.
     """
     branches, order = _lay_out(parent.tolist(), length.tolist(), nodes.tolist())
-    rows, count = nodes.index[order], table["panel"].nunique()
+    rows = nodes.index[order]
+    count = table["panel"].nunique()
     pitch = row_pitch(len(rows), ax)
     size = PANEL_WIDTH * (count + 1) + names_width(rows, pitch) + 0.3, pitch * len(rows) + 1
     tree, *panels = axes = make_axes(ax, count + 1, size)
@@ -42,10 +43,13 @@ def _lay_out(parent: list[int], length: list[float], nodes: list[int]) -> tuple[
     for node in range(len(parent) - 1, 0, -1):
         below[parent[node]] += below[node]
     kept = [node for node in range(1, len(parent)) if below[node]]
-    depth, first, free = [0.0] * len(parent), [0] * len(parent), own.copy()
+    depth = [0.0] * len(parent)
+    first = [0] * len(parent)
+    free = own.copy()
     for node in kept:
         above = parent[node]
-        depth[node], first[node] = depth[above] + length[node], free[above]
+        depth[node] = depth[above] + length[node]
+        first[node] = free[above]
         free[above] += below[node]
         free[node] += first[node]
     children: dict[int, list[float]] = {}

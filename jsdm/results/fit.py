@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from jsdm.results.associations import Associations
-from jsdm.results.inference import Inference
-from jsdm.results.ordination import Levels
-from jsdm.results.partition import Partition
-from jsdm.results.plotting import Plotting
-from jsdm.results.residuals import Residuals
-from jsdm.results.verdict import Checks
+from jsdm.results.checks.verdict import Checks
+from jsdm.results.covariance.associations import Associations
+from jsdm.results.covariance.ordination import Levels
+from jsdm.results.covariates.partition import Partition
+from jsdm.results.figures.plotting import Plotting
+from jsdm.results.inference.estimates import Inference
+from jsdm.results.prediction.residuals import Residuals
 
 if TYPE_CHECKING:
     from jsdm.summaries import Summary

@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 from jsdm.arrays import Array
-from jsdm.design.assembly import Assembly
-from jsdm.design.integration import second_integration
-from jsdm.design.untying import choose_ties, has_choices
-from jsdm.engine.control import Control
-from jsdm.engine.estimate import estimate, make_objective
-from jsdm.engine.screening import number_of_starts
+from jsdm.design.build import Assembly
+from jsdm.design.choices.integration import second_integration
+from jsdm.design.choices.untying import choose_ties, has_choices
+from jsdm.engine.optimise.control import Control
+from jsdm.engine.optimise.estimate import estimate, make_objective
+from jsdm.engine.optimise.multistart import number_of_starts
 from jsdm.parallel import engine_context
 from jsdm.results.fit import Fit
 
-_ROUGH, _ANOTHER_OPTIMUM = 0.02, 0.25  # differences in the log-likelihood
+_ROUGH = 0.02  # differences in the log-likelihood
+_ANOTHER_OPTIMUM = 0.25
 
 
 def fit_as_assembled(assembly: Assembly, control: Control, start: Array | None = None) -> Fit:

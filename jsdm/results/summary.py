@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.distributions import pooling_notes
-from jsdm.design.ties import CORRELATED
-from jsdm.design.weighting import MEANINGS
+from jsdm.design.data.weighting import MEANINGS
+from jsdm.design.distributions.families import pooling_notes
+from jsdm.design.distributions.ties import CORRELATED
 from jsdm.errors import listing
 from jsdm.results.checks.boundaries import at_limits
+from jsdm.results.covariance.strength import BOUNDARY
 from jsdm.results.fit import Fit
-from jsdm.results.parameters import family_parameters, source_parameters, strength
-from jsdm.results.quantities import Quantity, standard_errors
-from jsdm.results.strength import BOUNDARY
+from jsdm.results.inference.parameters import family_parameters, source_parameters, strength
+from jsdm.results.inference.quantities import Quantity, standard_errors
 from jsdm.summaries import Summary
 
 _MOST_ROWS = 40
@@ -20,11 +20,13 @@ _MOST_ROWS = 40
 
 def summarise(fit: Fit, full: bool) -> Summary:
     """Facts, tables and notes; unless `full`, a long table is cut to the spread of each kind of row."""
-    problem, most = fit.problem, np.inf if full else _MOST_ROWS
+    problem = fit.problem
+    most = np.inf if full else _MOST_ROWS
     families = dict.fromkeys(f"{family.name} ({family.link_name})" for family, _ in problem.families)
-    method, verdict = "REML" if problem.reml else "penalised ML" if fit.penalised else "ML", fit.check(thorough=False)
+    method = "REML" if problem.reml else "penalised ML" if fit.penalised else "ML"
+    verdict = fit.check(thorough=False)
     if problem.terms and not problem.gaussian:
-        method += ", adaptive quadrature" if problem.nodes else ", Laplace approximation"
+        method += ", adaptive quadrature" if problem.quadrature_points else ", Laplace approximation"
     facts = {
         "Formula": fit.formula if len(fit.formula) < 300 else f"{fit.formula[:60]} ... {fit.formula[-200:]}",
         "Family": ", ".join(families),
@@ -47,8 +49,10 @@ def summarise(fit: Fit, full: bool) -> Summary:
 def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     from scipy.special import ndtr, ndtri
 
-    estimate, se = fit.fe_params, fit.bse_fe
-    z, half = estimate / se, ndtri(0.975) * se
+    estimate = fit.fe_params
+    se = fit.bse_fe
+    z = estimate / se
+    half = ndtri(0.975) * se
     table = pd.DataFrame(
         {
             "coef": estimate,
@@ -61,7 +65,8 @@ def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     )
     if len(table) <= most:
         return {"Fixed effects": table} if len(table) else {}
-    encoding, grid = fit.assembly.fixed, fit.assembly.training.sheet.grid
+    encoding = fit.assembly.fixed
+    grid = fit.assembly.training.sheet.grid
     per_trait = np.array([any(map(grid.is_trait, product.factors)) for product in encoding.products])
     columns = [
         ":".join(sorted(f.names[reduced][i] for f, reduced, i in feature)) or "Intercept"
@@ -83,12 +88,15 @@ def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
 
 
 def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
-    overview, sds, sources = {}, {}, []
+    overview = {}
+    sds = {}
+    sources = []
     for number in fit.assembly.tiers.modelled:
-        block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
+        block = fit.problem.terms[number].block
+        labels = fit.assembly.terms[number]
         parameters = fit.x[fit.layout.blocks[number]]
         kind = labels.term.keyword or str(labels.term)
-        kind += f", d={block.mode.shared}" if block.mode.kind == "latent" else ""
+        kind += f", d={block.structure.shared}" if block.structure.kind == "latent" else ""
         factor = block.uncentred(block.factor(parameters))
         sd = np.sqrt((factor**2).sum(axis=1) * block.diagonal(parameters).mean())
         rho = block.strength(parameters)
@@ -115,7 +123,9 @@ def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
 
 
 def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
-    quantity, reached, x = family_parameters(fit), at_limits(fit), fit.x.copy()
+    quantity = family_parameters(fit)
+    reached = at_limits(fit)
+    x = fit.x.copy()
     table = _estimates(fit, quantity, reached)
     x[fit.layout.dispersion][reached] = 0
     limits = quantity.value(x)[reached]  # the families stop just short of zero and infinity
@@ -147,7 +157,9 @@ def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:
 
 
 def _notes(fit: Fit) -> list[str]:
-    problem, training, notes = fit.problem, fit.assembly.training, []
+    problem = fit.problem
+    training = fit.assembly.training
+    notes = []
     for family, traits in problem.families:
         if family.normal and not problem.with_sigma[traits].all() and not problem.residual:
             asked = fit.assembly.options.dispersion is None
@@ -172,7 +184,10 @@ def _notes(fit: Fit) -> list[str]:
 
 def _tie_notes(fit: Fit) -> list[str]:
     """What ``dispersion="auto"`` chose, and on what evidence."""
-    assembly, problem, ties, notes = fit.assembly, fit.problem, fit.assembly.ties, []
+    assembly = fit.assembly
+    problem = fit.problem
+    ties = fit.assembly.ties
+    notes = []
     if assembly.options.dispersion != "auto":
         return []
 
@@ -201,7 +216,8 @@ def _tie_notes(fit: Fit) -> list[str]:
 
 
 def _weight_notes(fit: Fit) -> list[str]:
-    readings, notes = fit.assembly.weighting.readings, []
+    readings = fit.assembly.weighting.readings
+    notes = []
     for reading, traits in readings.groupby(readings).groups.items():
         whose = "" if len(traits) == len(readings) else f" of {listing(traits)}"
         notes.append(f"The weights{whose} were read as {MEANINGS[reading]}.")

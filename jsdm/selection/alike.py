@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jsdm.design.assembly import Assembly, with_ties
-from jsdm.design.ties import Ties, writes_residual
-from jsdm.engine.layout import Layout
+from jsdm.design.build import Assembly, with_ties
+from jsdm.design.distributions.ties import Ties, writes_residual
+from jsdm.engine.parameters import ParameterLayout
 from jsdm.parallel import engine_context
 
 
@@ -27,7 +27,7 @@ def tied_like(assembly: Assembly, ties: Ties) -> Assembly:
     with engine_context():
         other = with_ties(assembly, replace(ties, evidence={}))
     same = (
-        Layout(other.problem).size == Layout(assembly.problem).size
+        ParameterLayout(other.problem).size == ParameterLayout(assembly.problem).size
         and other.problem.residual == assembly.problem.residual
     )
     return assembly if same else other
@@ -36,4 +36,4 @@ def tied_like(assembly: Assembly, ties: Ties) -> Assembly:
 def tied_size(assembly: Assembly) -> int:
     """The number of identified parameters that a model has before any tie is released."""
     problem = tied_like(assembly, Ties()).problem
-    return Layout(problem).size - sum(term.block.mode.spare for term in problem.terms)
+    return ParameterLayout(problem).size - sum(term.block.structure.spare for term in problem.terms)

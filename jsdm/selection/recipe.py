@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.assembly import Assembly, assemble
-from jsdm.design.integration import with_integration
+from jsdm.design.build import Assembly, assemble
+from jsdm.design.choices.integration import with_integration
+from jsdm.design.data.weighting import Weighting
+from jsdm.design.expressions.scope import Scope
 from jsdm.design.newdata import row_weights
 from jsdm.design.options import Options
-from jsdm.design.scope import Scope
-from jsdm.design.terms import TermLabels
-from jsdm.design.weighting import Weighting
-from jsdm.engine.control import Control
+from jsdm.design.random.terms import TermLabels
+from jsdm.engine.optimise.control import Control
 from jsdm.errors import JsdmError
 from jsdm.formula.graph import TermGraph
 from jsdm.inputs.labels import match_labels
@@ -59,7 +59,8 @@ class Recipe:
             assembly = with_integration(
                 assemble(self.graph, self.frame, self.options, scope, self.earlier, self.weighting)
             )
-        scope.keywords, scope.used = {}, self.objects | scope.used
+        scope.keywords = {}
+        scope.used = self.objects | scope.used
         return Model(assembly, self.control)
 
 
@@ -74,7 +75,8 @@ def blaming(which: str) -> Iterator[None]:
 
 def on_rows(assembly: Assembly, control: Control, rows: Array) -> Recipe:
     """The recipe of a model on some rows of its data, given as a mask."""
-    options, training = assembly.options, assembly.training
+    options = assembly.options
+    training = assembly.training
     changes: dict[str, Any] = {}
     if not isinstance(options.weights, str) and (weights := row_weights(assembly)) is not None:
         changes["weights"] = weights[rows]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 import jsdm
-from tests.benchmarks.data import community
+from tests.support.generators import community
 
 TRUE = "x1 + x2 + latent(1|site, unique=False)"
 SITES, SPECIES = 100, 10

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 import jsdm
-from tests.benchmarks.coverage import designs
 from tests.benchmarks.coverage.settings import fit_case
+from tests.support import designs
 
 
 def seconds(call):

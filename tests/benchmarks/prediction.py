@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import jsdm
-from tests.benchmarks.data import landscape
+from tests.support.generators import landscape
 
 TERMS = {"latent": "latent(1|site, d=2)", "spatial": "spatial_latent(1|site, d=2, coords=c(east, north))"}
 LIMIT = 1e9  # bytes beyond the output

@@ -14,8 +14,8 @@ import dendropy
 import numpy as np
 
 import jsdm
-from jsdm.selection.heldout import hold_out
-from tests.shared import path, survey
+from jsdm.selection.crossval.heldout import hold_out
+from tests.support.shared import path, survey
 
 COUNTS = ("poisson", "nbinom2", "binomial")
 SURVEYS = {

@@ -9,13 +9,13 @@ import pytest
 from scipy import stats
 
 import jsdm
-from jsdm.engine.estimate import make_objective
-from jsdm.engine.layout import Layout
+from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.parameters import ParameterLayout
 from jsdm.families import FAMILIES
-from jsdm.results.newrows import pieces
-from tests import dense
-from tests.models import TRAITS, as_family, near_start, problem_and_point, to_long
-from tests.sources import EXAMPLES, LABELS, located_data
+from jsdm.results.prediction.newdata import pieces
+from tests.support import dense
+from tests.support.models import TRAITS, as_family, near_start, problem_and_point, to_long
+from tests.support.sources import EXAMPLES, LABELS, located_data
 
 MODES = {"indep": "", "dep": "", "latent": ", d=1, unique=True"}
 DATA = {missing: located_data(missing=missing) for missing in (False, True)}
@@ -39,7 +39,7 @@ def check_gradient(objective, x, tolerance):
     directions = [*np.eye(len(x))[at.stop - 2 : at.stop], np.random.default_rng(0).normal(size=len(x))]
     with np.errstate(all="ignore"):
         value, gradient, state = objective.loglik(x, None, 1e-7)
-        for direction in np.array(directions) * objective.layout.typical:
+        for direction in np.array(directions) * objective.layout.scale:
             high, low = (objective.loglik(x + step * direction, state, 1e-7)[0] for step in (1e-4, -1e-4))
             assert gradient @ direction == pytest.approx((high - low) / 2e-4, rel=1e-4, abs=tolerance)
     return value
@@ -56,7 +56,7 @@ def test_the_grid_equals_the_dense_likelihood(source, mode, rho, missing, family
     example, data = EXAMPLES[source], DATA[missing]
     term = example.term(*(("latent", "1 + x") if mode == "slopes" else (mode, "1")), f"{MODES.get(mode, '')}, {rho=}")
     problem, x = problem_and_point(f"1 + {term}", data, **example.options)
-    layout, y = Layout(problem), data[TRAITS].to_numpy()
+    layout, y = ParameterLayout(problem), data[TRAITS].to_numpy()
     covariance = effects_covariance(example, problem.terms[0].block, x[layout.blocks[0]], data, mode == "slopes")
     covariance += np.diag(np.tile(layout.phi(x)[0] ** 2 + problem.floor, len(data)))
     seen = ~np.isnan(y.ravel())

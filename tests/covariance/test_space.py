@@ -6,8 +6,8 @@ import pytest
 from scipy import special
 
 import jsdm
-from tests import shared
-from tests.sources import matern
+from tests.support import shared
+from tests.support.sources import matern
 
 XY = ["x", "ycoord"]
 LONG, WIDE, VERTICES, TRIANGLES = jsdm.datasets.spatial_traits()

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import jsdm
-from jsdm.design.confounding import confounded
-from jsdm.design.identification import refuse_unidentified
-from jsdm.engine.layout import Layout
-from tests import dense
-from tests.models import random_tree, wide_data
+from jsdm.design.identifiability.rank_test import confounded
+from jsdm.design.identifiability.refusals import refuse_unidentified
+from jsdm.engine.parameters import ParameterLayout
+from tests.support import dense
+from tests.support.models import random_tree, wide_data
 
 tips = [f"s{i:03}" for i in range(12)]
 tree = random_tree(tips, np.random.default_rng(1))
@@ -112,7 +112,7 @@ def is_small(options):
 @pytest.mark.parametrize(("right", "options"), [case[:2] for case in REFUSED + IDENTIFIED if is_small(case[1])])
 def test_the_rank_test_agrees_with_the_dense_jacobian(right, options):
     problem = model(right, **options).problem
-    layout, seen = Layout(problem), problem.observed.ravel()
+    layout, seen = ParameterLayout(problem), problem.observed.ravel()
 
     def covariance(x):
         whole = dense.moments(problem, x)[1] + np.diag(np.repeat(layout.phi(x)[0] ** 2, problem.rows))

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import jsdm
-from tests.sources import EXAMPLES, LABELS, located_data
+from tests.support.sources import EXAMPLES, LABELS, located_data
 
 TREE = EXAMPLES["tree"]
 

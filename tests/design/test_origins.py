@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 import jsdm
-from tests.sources import EXAMPLES, LABELS, labelled, located_data
+from tests.support.sources import EXAMPLES, LABELS, labelled, located_data
 
 DATA = located_data(missing=True, replicates=3)
 K = EXAMPLES["tree"].covariance()

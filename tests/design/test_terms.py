@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import jsdm
-from tests.models import TRAITS, to_long, wide_data
-from tests.sources import EXAMPLES, LABELS, located_data
+from tests.support.models import TRAITS, to_long, wide_data
+from tests.support.sources import EXAMPLES, LABELS, located_data
 
 DATA = located_data(missing=True, replicates=5)
 TREE = EXAMPLES["tree"]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import jsdm
-from tests.sources import EXAMPLES, LABELS, located_data
+from tests.support.sources import EXAMPLES, LABELS, located_data
 
 
 @pytest.mark.parametrize("source", ["tree", "vcv", "pedigree", "Ainv", "singular"])

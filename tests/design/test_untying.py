@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import jsdm
-from tests import shared
-from tests.models import random_tree, to_long
+from tests.support import shared
+from tests.support.models import random_tree, to_long
 
 
 def noise(seed, rows, sds):

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import jsdm
-from jsdm.inputs.trees import as_tree
-from tests import dense
-from tests.models import random_tree
+from jsdm.inputs.trees.tree import as_tree
+from tests.support import dense
+from tests.support.models import random_tree
 
 LABELS = [f"s{i}" for i in range(18)]
 RHOS = np.sin(np.linspace(0, np.pi / 2, 201)) ** 2

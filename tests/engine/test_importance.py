@@ -5,11 +5,11 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from jsdm.engine.estimate import make_objective
-from jsdm.engine.importance import laplace_correction
-from jsdm.engine.quadrature import accurate_loglik
-from tests import dense
-from tests.models import problem_and_point, random_tree, wide_data
+from jsdm.engine.likelihood.importance import laplace_correction
+from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik
+from jsdm.engine.optimise.estimate import make_objective
+from tests.support import dense
+from tests.support.models import problem_and_point, random_tree, wide_data
 
 
 @pytest.mark.parametrize(

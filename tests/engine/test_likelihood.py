@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import jsdm
-from jsdm.engine import laplace
-from jsdm.engine.estimate import make_objective
-from jsdm.engine.laplace import Laplace
-from jsdm.engine.layout import Layout
-from jsdm.engine.objective import Objective
-from jsdm.engine.strata import Strata
-from jsdm.engine.table import Table
-from tests import dense
-from tests.models import TRAITS, problem_and_point, random_tree, wide_data
+from jsdm.engine.coefficients import CoefficientMap
+from jsdm.engine.likelihood import shards as laplace
+from jsdm.engine.likelihood.gaussian import GaussianSufficient
+from jsdm.engine.likelihood.objective import Objective
+from jsdm.engine.likelihood.shards import Laplace
+from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.parameters import ParameterLayout
+from tests.support import dense
+from tests.support.models import TRAITS, problem_and_point, random_tree, wide_data
 
 rng = np.random.default_rng(1)
 tree = random_tree([f"s{i:03}" for i in range(10)], rng)
@@ -53,7 +53,7 @@ def build(right, data, **options):
 
 
 def paths(problem):
-    return {type(o): o for o in (make_objective(problem), Laplace(Table(Layout(problem))))}.values()
+    return {type(o): o for o in (make_objective(problem), Laplace(CoefficientMap(ParameterLayout(problem))))}.values()
 
 
 def check(objective, x, expected, tolerance=1e-6):
@@ -94,13 +94,13 @@ def test_a_heywood_case_is_exact(missing):
 @pytest.mark.parametrize("angle", [0, np.pi / 2])
 def test_an_estimated_rho_is_exact_at_its_boundaries(angle, replicates):
     problem, x = build("x + phylo_dep(1|species, tree=tree, rho=None)", wide_data(replicates=replicates))
-    x[Layout(problem).blocks[0].stop - 1] = angle
+    x[ParameterLayout(problem).blocks[0].stop - 1] = angle
     for objective in paths(problem):
         check(objective, x, dense.gaussian_loglik(problem, x), 1e-5)
 
 
 def test_complete_gaussian_data_take_the_rotated_path():
-    assert isinstance(make_objective(build(MODELS[10], wide_data())[0]), Strata)
+    assert isinstance(make_objective(build(MODELS[10], wide_data())[0]), GaussianSufficient)
 
 
 @pytest.mark.parametrize("family", ["poisson", "nbinom2", "nbinom1", "logit", "probit", "cloglog"])
@@ -137,7 +137,7 @@ def test_chunks_of_rows_add_up(monkeypatch):
 def test_the_information_is_the_slope_of_the_gradient(right, family):
     problem, x = build(right, wide_data(family, missing=len(right) % 2), family=family, integration="laplace")
     objective: Objective = make_objective(problem)
-    if isinstance(objective, Strata):  # its closed form holds where the fixed effects are at their best
+    if isinstance(objective, GaussianSufficient):  # its closed form holds where the fixed effects are at their best
         point = objective.evaluate(x)
         x[objective.layout.fixed] -= np.linalg.solve(
             objective.fixed_information(point), point.gradient[objective.layout.fixed]

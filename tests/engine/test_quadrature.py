@@ -7,12 +7,12 @@ import pytest
 from scipy import special
 
 import jsdm
-from jsdm.engine.estimate import make_objective
-from jsdm.engine.layout import Layout
-from jsdm.engine.quadrature import accurate_loglik
-from tests import dense
-from tests.benchmarks.data import community
-from tests.models import problem_and_point, wide_data
+from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik
+from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.parameters import ParameterLayout
+from tests.support import dense
+from tests.support.generators import community
+from tests.support.models import problem_and_point, wide_data
 
 CASES = [
     ("x + latent(1|obs)", "binomial"),
@@ -29,7 +29,7 @@ def brute_force(problem, x):
     """Each unit's integral over the leading eigenvectors of its covariance, by the trapezoid rule."""
     mean, covariance = dense.moments(problem, x)
     unit, trait = np.tile(problem.terms[0].level, 3), np.repeat(np.arange(3), problem.rows)
-    ((family, _),), phi, total = problem.families, Layout(problem).phi(x), 0.0
+    ((family, _),), phi, total = problem.families, ParameterLayout(problem).phi(x), 0.0
     for level in np.unique(unit):
         cells = np.flatnonzero((unit == level) & problem.observed.ravel())
         values, vectors = np.linalg.eigh(covariance[np.ix_(cells, cells)])
@@ -59,7 +59,7 @@ def test_values_and_gradients(right, family):
 
 def test_the_gradient_is_exact_even_with_few_nodes():
     problem, x = problem_and_point(CASES[2][0], wide_data("binomial"), family="binomial")
-    objective = make_objective(dataclasses.replace(problem, nodes=2))
+    objective = make_objective(dataclasses.replace(problem, quadrature_points=2))
     numeric = dense.numeric_gradient(lambda at: objective.loglik(at, None, 1e-9)[0], x)
     assert objective.loglik(x, None, 1e-9)[1] == pytest.approx(numeric, abs=1e-6)
 

@@ -3,8 +3,8 @@ import zlib
 import numpy as np
 
 import jsdm
-from tests import shared
-from tests.benchmarks.coverage import designs, settings
+from tests.benchmarks.coverage import settings
+from tests.support import designs, shared
 
 
 def test_the_higher_of_two_peaks_in_rho_is_found():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from tests import shared
+from tests.support import shared
 
 TABLES = ["audiometric", "food_prices", "energy_survey", "usarrests", "bfi_complete_cases"]
 CLASSICAL = [*TABLES, "ability_cov", "harman74_cor", "bfi_pairwise"]

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import jsdm
-from jsdm.factor.discrepancy import Correlations, Likelihood, Residuals
+from jsdm.factor.exploratory.discrepancy import Correlations, Likelihood, Residuals
 from tests.factor.references import assert_same_axes, simulated
 
 TABLE = simulated()

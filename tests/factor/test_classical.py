@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jsdm
-from tests import shared
 from tests.factor.references import CLASSICAL, TABLES, assert_same_axes, classical, matching
+from tests.support import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Heywood")
 # Here factanal's best of 20 starts (0.86464 and 0.28290) is a local optimum. It reaches these from our uniquenesses.

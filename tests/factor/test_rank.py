@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jsdm
-from tests import shared
 from tests.factor.references import expected, simulated
+from tests.support import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore:The highest candidate")
 NOISES = ["isotropic", "heteroscedastic"]

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import jsdm
 from jsdm.linalg.dense import correlation
-from tests import shared
 from tests.factor.references import expected
+from tests.support import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Heywood")
 DATA = Path(__file__).parents[2] / "vignettes" / "data"

@@ -8,12 +8,12 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from jsdm.engine.estimate import make_objective
-from jsdm.engine.importance import laplace_correction
-from jsdm.engine.starts import Starts
-from tests import shared
+from jsdm.engine.likelihood.importance import laplace_correction
+from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.optimise.starts import Starts
 from tests.families.cases import CASES
-from tests.models import TRAITS, random_tree
+from tests.support import shared
+from tests.support.models import TRAITS, random_tree
 
 NAMES = [name for name in CASES if name not in ("gaussian", "student near normal") and "tweedie," not in name]
 LATENT = "x + latent(1|obs, unique=False)"
@@ -80,7 +80,7 @@ def directions(x):
 @pytest.mark.parametrize("name", NAMES)
 def test_likelihood_and_gradient_equal_brute_force(name):
     fit = model([name] * 3, simulated([name] * 3, 60), integration="aghq", control=jsdm.Control(n_init=1)).fit()
-    by_quadrature, by_laplace = fit.optimum[0], make_objective(replace(fit.problem, nodes=0))
+    by_quadrature, by_laplace = fit.optimum[0], make_objective(replace(fit.problem, quadrature_points=0))
     assert fit.converged
     assert fit.llf == pytest.approx(integral(by_quadrature, fit.x), abs=2e-3)
     x = fit.x + 0.2 * directions(fit.x)[0]
@@ -154,7 +154,7 @@ def test_added_zeros_beside_a_large_own_variance_match_their_integral():
     counts = stats.poisson.pmf(y[..., None], rates[:, None]) @ stats.norm.pdf(z) * (z[1] - z[0])
     exact = np.log(zi * (y == 0) + (1 - zi) * counts).sum()
     assert fit.converged
-    assert not fit.problem.nodes
+    assert not fit.problem.quadrature_points
     assert fit.llf == pytest.approx(exact, abs=0.005 * y.size)
     assert fit.llf + laplace_correction(fit.problem, fit.x).value == pytest.approx(exact, abs=0.1)
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from jsdm.families.betabinomial import betabinomial_cdf
+from jsdm.families.proportions.betabinomial_cdf import betabinomial_cdf
 
 ROWS = 80
 GOLDEN = (np.sqrt(5) - 1) / 2

@@ -7,7 +7,7 @@ from scipy.io import mmread
 from scipy.spatial.distance import pdist
 
 import jsdm
-from tests import shared
+from tests.support import shared
 
 XY = ["x", "y"]
 rng = np.random.default_rng(0)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import jsdm
-from jsdm.covariance.pedigree import pedigree_source
-from jsdm.inputs.pedigrees import as_pedigree
-from tests.sources import pedigree_table, relationships
+from jsdm.covariance.sources.pedigree import pedigree_source
+from jsdm.inputs.pedigrees.pedigree import as_pedigree
+from tests.support.sources import pedigree_table, relationships
 
 # The parents of 5 are half siblings, and 6 comes of 5 and its grandmother: both are inbred by an eighth.
 TIDY = "id,sire,dam\n1,,\n2,,\n3,1,2\n4,1,\n5,4,3\n6,5,2\n"

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import jsdm
-from jsdm.inputs import sheets
+from jsdm.inputs.tables import sheets
 
 CLEAN = "site,pH,cover,shrub\nØ1,5.5,12,None\nb2,6.25,,Few\nc3,-7,0,Many\nd4,8,3,Few\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")

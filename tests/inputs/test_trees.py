@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jsdm
-from jsdm.inputs.trees import as_tree
-from tests import shared
-from tests.models import random_tree
+from jsdm.inputs.trees.tree import as_tree
+from tests.support import shared
+from tests.support.models import random_tree
 
 CLEAN = "((a:1,b:2):0.5,c:3);"
 COVARIANCE = [[1.5, 0.5, 0], [0.5, 2.5, 0], [0, 0, 3]]

@@ -11,7 +11,7 @@ from jsdm.plots.curves import rank_curve
 from jsdm.plots.heatmaps import correlation_heatmap
 from jsdm.plots.responses import response_curves
 from jsdm.plots.trees import tree_with_effects
-from tests.figures import closed, legend, ticks  # noqa: F401
+from tests.support.figures import closed, legend, ticks  # noqa: F401
 
 
 def effects(names):

@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize
 
 import jsdm
-from tests import dense, shared
+from tests.support import dense, shared
 
 long, wide, tree = jsdm.datasets.phylo_traits()
 NAMES = [f"t{i}" for i in range(1, 7)]

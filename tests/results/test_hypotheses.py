@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 from jsdm import JsdmError
-from jsdm.results.hypotheses import wald_statistic
+from jsdm.results.inference.hypotheses import wald_statistic
 
 NAMES = ["a", "b", "c", "e", "a:b", "trait[Poa annua]:x", "poly(x, 2, raw=True)[1]", "f[T.a-b]"]
 ROWS = np.eye(len(NAMES))

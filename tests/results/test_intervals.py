@@ -6,10 +6,9 @@ import pytest
 from scipy import optimize, stats
 
 import jsdm
-from jsdm.engine import bootstrap
-from tests import dense
-from tests.benchmarks.coverage import designs
-from tests.models import wide_data
+from jsdm.engine.inference import bootstrap
+from tests.support import dense, designs
+from tests.support.models import wide_data
 
 Z = stats.norm.ppf(0.975)
 PAGEL = "y ~ x + phylo_indep(1 | species, rho=None)"

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import jsdm
-from tests import shared
-from tests.models import wide_data
-from tests.sources import EXAMPLES, located_data
+from tests.support import shared
+from tests.support.models import wide_data
+from tests.support.sources import EXAMPLES, located_data
 
 PEDIGREE = EXAMPLES["pedigree"]
 

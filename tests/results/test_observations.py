@@ -8,7 +8,7 @@ from scipy import stats
 
 import jsdm
 from jsdm.families import FAMILIES
-from tests.models import as_family, wide_data
+from tests.support.models import as_family, wide_data
 
 
 def test_it_is_the_prediction_interval_of_least_squares():

@@ -6,8 +6,8 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from tests import dense
-from tests.models import TRAITS, random_tree, to_long, wide_data
+from tests.support import dense
+from tests.support.models import TRAITS, random_tree, to_long, wide_data
 
 trait_tree = random_tree(TRAITS, np.random.default_rng(3))
 

@@ -8,12 +8,12 @@ import pytest
 from scipy import special
 
 import jsdm
-from jsdm.engine import predictive
-from jsdm.engine.carriers import join
-from jsdm.engine.forecast import at_targets
-from jsdm.results import newrows
-from tests import dense
-from tests.models import TRAITS, random_tree, to_long, wide_data
+from jsdm.engine.predict import response as predictive
+from jsdm.engine.predict.augmented_rows import join
+from jsdm.engine.predict.forecast import at_targets
+from jsdm.results.prediction import newdata as newrows
+from tests.support import dense
+from tests.support.models import TRAITS, random_tree, to_long, wide_data
 
 rng = np.random.default_rng(3)
 tree = random_tree([f"s{i:03}" for i in range(14)], rng, ultrametric=False)

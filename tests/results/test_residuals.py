@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import jsdm
-from tests import dense
-from tests.models import wide_data
+from tests.support import dense
+from tests.support.models import wide_data
 
 TRAITS = list("abcdef")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jsdm
-from tests.models import wide_data
+from tests.support.models import wide_data
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import numpy as np
 
 import jsdm
-from tests.benchmarks.data import community
+from tests.support.generators import community
 
 ALL = "traits(starts_with('y')) ~ "
 

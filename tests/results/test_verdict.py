@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jsdm
-from tests.benchmarks.data import community, landscape, phylogeny
+from tests.support.generators import community, landscape, phylogeny
 
 ALL = "traits(starts_with('y')) ~ "
 
@@ -41,7 +41,7 @@ def test_an_unfinished_search_is_bad():
 
 def test_a_loose_tolerance_does_not_pass_for_convergence():
     fit = jsdm.fit(ALL + "latent(1|site)", survey("nbinom2"), family="nbinom2")
-    x = fit.x + 0.05 * fit.layout.typical
+    x = fit.x + 0.05 * fit.layout.scale
     moved = jsdm.Fit(
         fit.assembly, replace(fit.estimate, x=x, gradient=fit.optimum[0].evaluate(x).gradient), fit.control
     )

@@ -6,7 +6,7 @@ from scipy import stats
 from statsmodels.formula.api import poisson
 
 import jsdm
-from tests.models import random_tree, to_long, wide_data
+from tests.support.models import random_tree, to_long, wide_data
 
 tips = [f"s{i:03}" for i in range(20)]
 tree, other_tree = (random_tree(tips, np.random.default_rng(seed)) for seed in (1, 2))

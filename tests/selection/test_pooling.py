@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import jsdm
-from tests.models import random_tree, wide_data
+from tests.support.models import random_tree, wide_data
 
 data = wide_data(species=25, replicates=2)
 trees = [random_tree(sorted(set(data.species)), np.random.default_rng(seed)) for seed in range(4)]
@@ -84,7 +84,7 @@ def test_an_axis_that_flips_between_fits_does_not_cancel(constraint):
     if fits[0].params[loading] * fits[1].params[loading] > 0:
         assert constraint is not None
         x, layout = fits[1].x.copy(), fits[1].layout
-        x[layout.blocks[0].start : layout.drivers[0].stop] *= -1
+        x[layout.blocks[0].start : layout.lv_covariates[0].stop] *= -1
         fits[1] = jsdm.Fit(fits[1].assembly, replace(fits[1].estimate, x=x), fits[1].control)
     for name in (loading, effect):
         assert jsdm.pool(fits).params[name] == pytest.approx((fits[0].params[name] - fits[1].params[name]) / 2)

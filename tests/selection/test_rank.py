@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from tests.benchmarks.data import community, names
-from tests.models import random_tree, to_long, wide_data
+from tests.support.generators import community, names
+from tests.support.models import random_tree, to_long, wide_data
 
 SIX = list("abcdef")
 SURVEY = "traits(starts_with('y')) ~ 1 + latent(1|site, unique=False)"

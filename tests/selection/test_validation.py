@@ -10,9 +10,9 @@ from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
 import jsdm
-from tests import dense
-from tests.benchmarks.data import landscape
-from tests.models import TRAITS, random_tree, to_long, wide_data
+from tests.support import dense
+from tests.support.generators import landscape
+from tests.support.models import TRAITS, random_tree, to_long, wide_data
 
 MITE = Path(__file__).resolve().parents[2] / "vignettes" / "data"
 MIXED = {"a": "gaussian", "b": "binomial", "c": "poisson"}

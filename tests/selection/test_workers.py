@@ -12,7 +12,7 @@ import tqdm
 
 import jsdm
 from jsdm.parallel import run_many
-from tests.models import random_tree, wide_data
+from tests.support.models import random_tree, wide_data
 
 
 def many_fits(n_jobs):

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.design.integration import FEW_CELLS
-from jsdm.engine.importance import laplace_correction
-from jsdm.engine.quadrature import accurate_loglik, quadrature_rank
+from jsdm.design.choices.integration import FEW_CELLS
+from jsdm.engine.likelihood.importance import laplace_correction
+from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik, quadrature_rank
 from jsdm.parallel import engine_context
 from jsdm.results.checks.boundaries import scaled_factor
 from jsdm.results.checks.reason import Reason, figure
-from jsdm.results.fitted import Fitted
+from jsdm.results.state import Fitted
 
 _VISIBLE = 1.0  # in the log-likelihood
 _BIAS = 0.05  # of the random effects' standard deviation
-_QUADRATURE_CELLS, _LARGE_SD = 30_000, 2.0
+_QUADRATURE_CELLS = 30_000
+_LARGE_SD = 2.0
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,25 @@ def at_risk(fit: Fitted) -> bool:
     That takes effects that are large and rest on little information: a cell's own, or those of a few binary cells.
     """
     problem = fit.problem
-    if problem.gaussian or problem.nodes or problem.y.size > _QUADRATURE_CELLS:
+    if problem.gaussian or problem.quadrature_points or problem.y.size > _QUADRATURE_CELLS:
         return False
     categorical = any(family.categorical for family, _ in problem.families)
     for number in fit.assembly.tiers.modelled:
-        block, squares = problem.terms[number].block, scaled_factor(fit, number) ** 2
+        block = problem.terms[number].block
+        squares = scaled_factor(fit, number) ** 2
         few = categorical and fit.nobs <= FEW_CELLS * block.levels
-        if few or squares[:, block.mode.shared :].max(initial=0) > _LARGE_SD**2:
+        if few or squares[:, block.structure.shared :].max(initial=0) > _LARGE_SD**2:
             return True
     return False
 
 
 def measure(fit: Fitted, x: Array) -> Approximation:
     """The error at some parameters."""
-    problem, (objective, point) = fit.problem, fit.optimum
+    problem = fit.problem
+    objective, point = fit.optimum
     if problem.gaussian or not (problem.terms or np.ndim(problem.variance)):
         return Approximation(0.0, 0.0, "exact")
-    exact = accurate_loglik(problem, x) if problem.nodes or problem.y.size <= _QUADRATURE_CELLS else None
+    exact = accurate_loglik(problem, x) if problem.quadrature_points or problem.y.size <= _QUADRATURE_CELLS else None
     if exact is None:
         found = laplace_correction(problem, x, fit.control.seed)
         figures = (-found.value, found.error) if found.reliable else (np.nan, np.nan)
@@ -71,7 +74,7 @@ def measure(fit: Fitted, x: Array) -> Approximation:
 
 def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
     """An error that is the same for all parameters only shifts the log-likelihood; one that is not moves them."""
-    name = "quadrature" if fit.problem.nodes else "Laplace approximation"
+    name = "quadrature" if fit.problem.quadrature_points else "Laplace approximation"
     if np.isnan(found.error):
         message = (
             f"The error of the {name} could not be measured: too many effects depend on each other. With few binary "
@@ -87,7 +90,7 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
     shift, bias = _shift(fit)
     if (abs(shift) > 1 and abs(bias) > _BIAS) or abs(found.error) > max(0.25 * fit.df_model, 0.25 * fit.n_units):
         remedy = "Use fewer random effects, or check the estimates with conf_int(method='bootstrap')."
-        if not fit.problem.nodes and quadrature_rank(fit.optimum[0].table) is not None:
+        if not fit.problem.quadrature_points and quadrature_rank(fit.optimum[0].table) is not None:
             remedy = "Refit with integration='aghq'."
         effect = f", and {'shrinks' if bias > 0 else 'inflates'} the random effects' variances"
         message = f"{size}{effect * (abs(bias) > _BIAS)}. {remedy}"
@@ -105,9 +108,10 @@ def _shift(fit: Fitted) -> tuple[float, float]:
 
     A Newton step moves it by the slope of the error along the direction in which it varies with the other parameters.
     """
-    layout, slope = fit.layout, np.zeros(len(fit.x))
+    layout = fit.layout
+    slope = np.zeros(len(fit.x))
     for at in layout.blocks:
-        slope[at] = (layout.vanishing * fit.x / layout.typical**2)[at]
+        slope[at] = (layout.zero_is_boundary * fit.x / layout.scale**2)[at]
     slope /= slope @ fit.x + 1e-300
     direction = fit.covariance.matrix @ slope
     se = max(float(slope @ direction), 1e-300) ** 0.5

@@ -6,10 +6,10 @@ from itertools import compress
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.design.terms import once_per_level
+from jsdm.design.random.terms import once_per_level
 from jsdm.results.checks.reason import Reason, named
-from jsdm.results.fitted import Fitted
-from jsdm.results.strength import BOUNDARY
+from jsdm.results.covariance.strength import BOUNDARY
+from jsdm.results.state import Fitted
 
 VANISHED = 3e-3
 """A standard deviation below this share of a typical one counts as zero."""
@@ -17,39 +17,44 @@ VANISHED = 3e-3
 
 def scaled_factor(fit: Fitted, number: int) -> Array:
     """A term's L, with each row in units of its typical size."""
-    mode, at = fit.problem.terms[number].block.mode, fit.layout.blocks[number]
-    rows, _, index = mode.free
-    typical = np.ones(len(mode.index))
-    typical[rows] = fit.layout.typical[at][index]
-    return mode.factor(fit.x[at]) / typical[:, None]
+    structure = fit.problem.terms[number].block.structure
+    at = fit.layout.blocks[number]
+    rows, _, index = structure.free
+    typical = np.ones(len(structure.index))
+    typical[rows] = fit.layout.scale[at][index]
+    return structure.factor(fit.x[at]) / typical[:, None]
 
 
 def at_limits(fit: Fitted) -> Array:
     """Which of the families' parameters have reached a limit."""
-    return (fit.layout.vanishing & (np.abs(fit.x / fit.layout.typical) < VANISHED))[fit.layout.dispersion]
+    return (fit.layout.zero_is_boundary & (np.abs(fit.x / fit.layout.scale) < VANISHED))[fit.layout.dispersion]
 
 
 def variances(fit: Fitted) -> Iterator[Reason]:
     """What has vanished in each term."""
     for number in fit.assembly.tiers.modelled:
-        block, labels = fit.problem.terms[number].block, fit.assembly.terms[number]
-        factor, name = scaled_factor(fit, number), labels.name
+        block = fit.problem.terms[number].block
+        labels = fit.assembly.terms[number]
+        factor = scaled_factor(fit, number)
+        name = labels.name
         empty = np.linalg.norm(factor, axis=1) < VANISHED
         if empty.all():
-            extras = " and its rho or range means nothing" * (block.size > block.mode.size)
+            extras = " and its rho or range means nothing" * (block.size > block.structure.size)
             message = f"The variance of {name!r} is estimated as zero{extras}. The fit is the same without that term."
-            yield Reason("caution" if extras or block.mode.kind == "latent" else "note", "boundary", message, (name,))
+            yield Reason(
+                "caution" if extras or block.structure.kind == "latent" else "note", "boundary", message, (name,)
+            )
             continue
-        if empty.any() and block.mode.kind != "latent":
+        if empty.any() and block.structure.kind != "latent":
             message = f"The variance of {named(labels.labels[empty])} in {name!r} is estimated as zero."
             yield Reason("note", "boundary", f"{message} Use a profile interval for it.", tuple(labels.labels[empty]))
         yield from _axes(fit, number, factor, empty)
-        if block.mode.kind == "latent" and block.mode.unique:
+        if block.structure.kind == "latent" and block.structure.unique:
             yield from _psi(fit, number, factor)
         rho = block.strength(fit.x[fit.layout.blocks[number]])
         if block.rho is None and min(rho, 1 - rho) < BOUNDARY:
             meaning = "related levels are no more alike than others" if rho < 0.5 else "no part of it is independent"
-            meaning += ", and its range means nothing" * (rho < 0.5 and block.size > block.mode.size + 1)
+            meaning += ", and its range means nothing" * (rho < 0.5 and block.size > block.structure.size + 1)
             message = (
                 f"Rho of {name!r} is at its boundary of {rho:.0f}: {meaning}. It has no standard error there; "
                 "report the interval from source_strength().conf_int()."
@@ -76,10 +81,10 @@ def latent_scale(fit: Fitted) -> Iterator[Reason]:
     problem = fit.problem
     categorical = problem.traits_where(lambda family: family.categorical)
     for term, labels in zip(problem.terms, fit.assembly.terms) if categorical.any() else ():
-        mode = term.block.mode
+        structure = term.block.structure
         if term.on_traits or term.block.source is not None or not labels.per_trait:
             continue
-        own = (mode.index[:, mode.shared :] >= 0).any(axis=1) | (mode.shared == problem.traits)
+        own = (structure.index[:, structure.shared :] >= 0).any(axis=1) | (structure.shared == problem.traits)
         if (unknown := own & categorical & once_per_level(term.level, problem.observed)).any():
             message = (
                 f"With one response for each level of {labels.grouping!r}, the data cannot measure the variance that "
@@ -91,21 +96,22 @@ def latent_scale(fit: Fitted) -> Iterator[Reason]:
 
 def _axes(fit: Fitted, number: int, factor: Array, empty: Array) -> Iterator[Reason]:
     """Latent axes with no loadings, and unstructured covariances of less than full rank."""
-    mode, labels = fit.problem.terms[number].block.mode, fit.assembly.terms[number]
+    structure = fit.problem.terms[number].block.structure
+    labels = fit.assembly.terms[number]
     singular = []
-    for rows, columns in mode.blocks:
+    for rows, columns in structure.blocks:
         rank = int((np.linalg.svd(factor[np.ix_(rows, columns)], compute_uv=False) > VANISHED).sum())
-        if mode.kind == "latent" and rank < len(columns):
+        if structure.kind == "latent" and rank < len(columns):
             axes = tuple(f"LV{axis + 1}" for axis in columns[rank:])
             remedy = f"Refit with d={rank}" if rank else "Use indep() in its place"
             message = f"In {labels.name!r}, {named(axes)} {'are' if axes[1:] else 'is'} empty: every loading is zero."
             yield Reason("caution", "axes", f"{message} {remedy}, which fits as well.", axes)
-        elif mode.kind == "dep" and rank < (~empty[rows]).sum():
+        elif structure.kind == "dep" and rank < (~empty[rows]).sum():
             singular.append((rows, rank))
     if singular:
         rows, rank = singular[0]
         where = f"of rank {rank} in place of {len(rows)}"
-        if len(mode.blocks) > 1:
+        if len(structure.blocks) > 1:
             where = f"among {named(labels.labels[np.concatenate([rows for rows, _ in singular])])}"
         simpler = f"A latent term with d={rank} and unique=False fits as well."
         message = (
@@ -118,9 +124,13 @@ def _axes(fit: Fitted, number: int, factor: Array, empty: Array) -> Iterator[Rea
 
 def _psi(fit: Fitted, number: int, factor: Array) -> Iterator[Reason]:
     """Unique variances of zero. For a Gaussian trait with no other variance, that is a Heywood case."""
-    problem, term, labels = fit.problem, fit.problem.terms[number], fit.assembly.terms[number]
-    shared = term.block.mode.shared
-    zero = (term.block.mode.index[:, shared:] >= 0).any(axis=1) & (np.abs(factor[:, shared:]).max(axis=1) < VANISHED)
+    problem = fit.problem
+    term = fit.problem.terms[number]
+    labels = fit.assembly.terms[number]
+    shared = term.block.structure.shared
+    zero = (term.block.structure.index[:, shared:] >= 0).any(axis=1) & (
+        np.abs(factor[:, shared:]).max(axis=1) < VANISHED
+    )
     exact = np.zeros(len(zero), bool)
     for family, traits in problem.families if labels.per_trait and len(problem.terms) == 1 else ():
         if family.normal:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jsdm.design.encoding import Feature
+from jsdm.design.fixed.encoding import Feature
 from jsdm.families import Gaussian
 from jsdm.results.checks.boundaries import VANISHED, scaled_factor
 from jsdm.results.checks.reason import Reason, named
-from jsdm.results.effects import corner_coefficients, feature_name
-from jsdm.results.fitted import Fitted
-from jsdm.results.means import inflation_message
-from jsdm.results.prediction import Prediction
+from jsdm.results.covariates.coefficients import corner_coefficients, feature_name
+from jsdm.results.prediction.means import inflation_message
+from jsdm.results.prediction.predict import Prediction
+from jsdm.results.state import Fitted
 
 _ZEROS = 0.2  # a share of the cells
 
@@ -22,7 +22,8 @@ def gaussian_counts(fit: Fitted) -> Iterator[Reason]:
     for family, traits in problem.families:
         if type(family) is not Gaussian:
             continue
-        y, seen = problem.y[traits], problem.observed[traits]
+        y = problem.y[traits]
+        seen = problem.observed[traits]
         whole = ((y >= 0) & (y == np.round(y))).all(axis=1, where=seen)
         if (sparse := whole & ((y == 0).mean(axis=1, where=seen) > _ZEROS)).any():
             remedy = "binomial" if y[sparse].max(where=seen[sparse], initial=0) == 1 else "nbinom2"
@@ -56,10 +57,11 @@ def fourth_corner(fit: Fitted) -> Iterator[Reason]:
             "every difference between species, and its p-values are too small. Add one, as in (0 + x | trait)."
         )
         yield Reason("caution", "fourth corner", message, tuple(names))
-    if any(term.block.mode.kind == "latent" and not term.on_traits for term in fit.problem.terms) and (
+    if any(term.block.structure.kind == "latent" and not term.on_traits for term in fit.problem.terms) and (
         random := [f for f in features if f in varying | vanished]
     ):
-        names, gone = list(map(feature_name, random)), not varying.issuperset(random)
+        names = list(map(feature_name, random))
+        gone = not varying.issuperset(random)
         message = (
             f"Latent axes can take the variance of the random slopes on {named(names)}{', which is zero here' * gone}. "
             "That makes the fourth corner's p-values too small. Confirm them by fitting free slopes, and regressing "

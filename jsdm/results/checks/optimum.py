@@ -7,19 +7,22 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.results.checks.boundaries import VANISHED, at_limits, scaled_factor
 from jsdm.results.checks.reason import Reason, figure, named
-from jsdm.results.fitted import Fitted
-from jsdm.results.parameters import family_parameters
+from jsdm.results.inference.parameters import family_parameters
+from jsdm.results.state import Fitted
 
 _RISE = 1e-3  # in the log-likelihood: a step of about a twentieth of a standard error
 _SAME = 0.5
 _PLAUSIBLE = 1.92  # a peak this far below the best is at the edge of a 95% interval
-_SADDLE, _STEPS = -0.01, (0.1, -0.1, 0.5, -0.5, 0.02, -0.02)
-_LARGE_SD, _WIDE = 10.0, 2.0
+_SADDLE = -0.01
+_STEPS = (0.1, -0.1, 0.5, -0.5, 0.02, -0.02)
+_LARGE_SD = 10.0
+_WIDE = 2.0
 
 
 def convergence(fit: Fitted) -> Iterator[Reason]:
     """The gradient, measured by the rise that a Newton step promises, so that it has no units."""
-    gradient, limit = fit.estimate.gradient, fit.control.max_iterations
+    gradient = fit.estimate.gradient
+    limit = fit.control.max_iterations
     rise = 0.5 * float(gradient @ fit.covariance.matrix @ gradient)
     if fit.converged and rise < max(_RISE, 10 * fit.control.tolerance) and rise < 0.1:
         return
@@ -47,7 +50,8 @@ def runaway(fit: Fitted) -> Iterator[Reason]:
     for term, labels, at in zip(problem.terms, fit.assembly.terms, fit.layout.blocks):
         if not (bounded | categorical).any() or term.on_traits or term.sampling:
             continue
-        loadings, features = term.design.spread(term.block.factor(fit.x[at])), term.design.features
+        loadings = term.design.spread(term.block.factor(fit.x[at]))
+        features = term.design.features
         variance = np.einsum("ftj,fg,gtj->t", loadings, features @ features.T / problem.rows, loadings, optimize=True)
         sd = np.sqrt(variance * term.block.diagonal(fit.x[at]).mean())
         # A long range makes a field's variance large, and all but constant over the sites.
@@ -89,7 +93,8 @@ def information(fit: Fitted) -> Iterator[Reason]:
 def ranges(fit: Fitted) -> Iterator[Reason]:
     """Ranges and rates of decay that the data, or the mesh, cannot resolve."""
     for term, labels, at in zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks):
-        source, own = term.block.source, term.block.source_slice
+        source = term.block.source
+        own = term.block.source_slice
         if source is None or not len(source.start) or not _reaches_neighbours(fit, labels.name):
             continue
         if (fit.covariance.matrix.diagonal()[at][own] > _WIDE**2).any():
@@ -118,9 +123,12 @@ def second_peak(fit: Fitted) -> Iterator[Reason]:
     """Another maximum that the data support about as well, of which standard errors know nothing."""
     if not fit.converged or not (peaks := [peak for peak in fit.estimate.other_peaks if peak.gap < _PLAUSIBLE]):
         return
-    x, changes = peaks[0].x, {}
+    x = peaks[0].x
+    changes = {}
     for number in fit.assembly.tiers.modelled:
-        block, name, at = fit.problem.terms[number].block, fit.assembly.terms[number].name, fit.layout.blocks[number]
+        block = fit.problem.terms[number].block
+        name = fit.assembly.terms[number].name
+        at = fit.layout.blocks[number]
         if block.rho is None:
             changes[name] = f"rho = {block.strength(x[at]):.2f} in {name!r}"
         elif block.source is not None:
@@ -136,7 +144,7 @@ def second_peak(fit: Fitted) -> Iterator[Reason]:
 def _leads_higher(fit: Fitted, direction: Array) -> bool:
     """Whether the likelihood rises appreciably along a direction; next to a boundary it may curve up by a hair."""
     objective, point = fit.optimum
-    step = direction / np.abs(direction).max() * fit.layout.typical
+    step = direction / np.abs(direction).max() * fit.layout.scale
     return any(objective.evaluate(fit.x + size * step).value < point.value - _RISE for size in _STEPS)
 
 
@@ -149,19 +157,22 @@ def _reaches_neighbours(fit: Fitted, name: str) -> bool:
 
 def _moved(fit: Fitted, directions: Array, off_zero: bool = False) -> list[str]:
     """The reported parameters that change along some directions; with `off_zero`, also variances that leave zero."""
-    layout, found = fit.layout, []
+    layout = fit.layout
+    found = []
     if not len(directions):
         return []
     directions = directions / np.abs(directions[:, layout.fixed.stop :]).max(axis=1, keepdims=True)
     for number, (term, labels, at) in enumerate(zip(fit.problem.terms, fit.assembly.terms, layout.blocks)):
-        block, mode, factor = term.block, term.block.mode, scaled_factor(fit, number)
+        block = term.block
+        structure = term.block.structure
+        factor = scaled_factor(fit, number)
         change = np.zeros((2, len(factor)))
         for direction in directions[:, at]:
-            step = mode.factor(direction) - mode.pinned
-            for row, columns in zip(change, (slice(mode.shared), slice(mode.shared, None))):
+            step = structure.factor(direction) - structure.pinned
+            for row, columns in zip(change, (slice(structure.shared), slice(structure.shared, None))):
                 half = step[:, columns] @ (factor + 0.5 * off_zero * step)[:, columns].T
                 np.maximum(row, np.abs(half + half.T).max(axis=1), out=row)
-        for kind, row in zip(("Lambda", "Psi") if mode.kind == "latent" else ("Sigma", "Sigma"), change):
+        for kind, row in zip(("Lambda", "Psi") if structure.kind == "latent" else ("Sigma", "Sigma"), change):
             found += [f"{labels.name}.{kind}[{label}]" for label in labels.labels[row > max(0.05, 0.3 * row.max())]]
         moves = np.abs(directions[:, at]).max(axis=0) > 0.1
         if block.rho is None and moves[-1] and np.abs(factor).max() > VANISHED:

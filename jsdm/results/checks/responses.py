@@ -5,35 +5,39 @@ from collections.abc import Iterator
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.design.penalty import separated
-from jsdm.design.ties import CORRELATED
-from jsdm.design.untying import sharing_pvalue
-from jsdm.engine.posterior import Posterior, posterior_table, row_chunks
-from jsdm.engine.screening import ran_away
+from jsdm.design.choices.untying import sharing_pvalue
+from jsdm.design.distributions.penalty import separated
+from jsdm.design.distributions.ties import CORRELATED
+from jsdm.engine.optimise.multistart import loadings_diverged
+from jsdm.engine.predict.posterior import Posterior, posterior_table, row_chunks
 from jsdm.families import Gaussian
 from jsdm.results.checks.reason import Reason, figure, named
-from jsdm.results.fitted import Fitted
+from jsdm.results.state import Fitted
 
 _UNBOUNDED = 100.0  # a standard error of the predictor, on the link scale
 _FROM_PRIOR = 0.05  # a posterior variance above this share of the prior's marks a trait as worth testing
-_UNEQUAL, _UNLIKELY = 3.0, 1e-3  # a ratio of standard deviations, and a p-value
-_OVERDISPERSED, _CLEAR = 2.0, 5.0  # a ratio of variances, and its distance from 1 in standard errors
+_UNEQUAL = 3.0  # a ratio of standard deviations, and a p-value
+_UNLIKELY = 1e-3
+_OVERDISPERSED = 2.0  # a ratio of variances, and its distance from 1 in standard errors
+_CLEAR = 5.0
 
 
 def separation(fit: Fitted) -> Iterator[Reason]:
     """Coefficients that run to infinity. The predictor's standard error shows them, whatever the collinearity."""
-    if ran_away(fit.optimum[0], fit.x):
+    if loadings_diverged(fit.optimum[0], fit.x):
         return  # the loadings have taken the coefficients with them
-    problem, design = fit.problem, fit.problem.fixed
-    se = np.sqrt(np.abs(fit.covariance.matrix.diagonal()))[fit.layout.fixed] / fit.layout.typical[fit.layout.fixed]
-    suspect, found = np.count_nonzero(design.weights[se > 0.1 * _UNBOUNDED], axis=0) > 0, []
+    problem = fit.problem
+    design = fit.problem.fixed
+    se = np.sqrt(np.abs(fit.covariance.matrix.diagonal()))[fit.layout.fixed] / fit.layout.scale[fit.layout.fixed]
+    suspect = np.count_nonzero(design.weights[se > 0.1 * _UNBOUNDED], axis=0) > 0
+    found = []
     for family, traits in problem.families:
         for trait in traits[suspect[traits]] if family.link_name != "identity" else ():
             own = np.flatnonzero(design.weights[:, trait])
             rows = design.weights[own, trait, None] * design.features[design.feature[own]][:, problem.observed[trait]]
             if (rows * (fit.covariance.matrix[np.ix_(own, own)] @ rows)).sum(axis=0).max() > _UNBOUNDED**2:
                 found.append(trait)
-    if any(len(term.drivers) for term in problem.terms):
+    if any(len(term.lv_covariates) for term in problem.terms):
         # An intercept is also uncertain when it holds far from the values of an lv= covariate.
         suspects = [(family, np.intersect1d(traits, found).astype(int)) for family, traits in problem.families]
         found = [t for family, own in suspects if len(own) for t in own[separated(problem, own, family.has_trials)]]
@@ -48,8 +52,10 @@ def separation(fit: Fitted) -> Iterator[Reason]:
 
 def steadied(fit: Fitted) -> Iterator[Reason]:
     """Separation that the prior keeps finite. It takes a linear program for each trait that leans on the prior."""
-    problem, found = fit.problem, []
-    layout, covariance = fit.layout, fit.covariance.matrix
+    problem = fit.problem
+    found = []
+    layout = fit.layout
+    covariance = fit.covariance.matrix
     share = (layout.penalty * covariance.diagonal())[layout.fixed]
     if layout.joint is not None and problem.fixed.joint is not None:
         share[np.diff(problem.fixed.joint.indptr) > 0] = layout.joint.multiply(layout.joint @ covariance).sum(axis=1)
@@ -68,7 +74,8 @@ def steadied(fit: Fitted) -> Iterator[Reason]:
 
 def shared_sigma(fit: Fitted) -> Iterator[Reason]:
     """Gaussian traits on very different scales that share a sigma: on request, or for want of data to test it."""
-    problem, assembly = fit.problem, fit.assembly
+    problem = fit.problem
+    assembly = fit.assembly
     traits = np.flatnonzero(problem.with_sigma & problem.traits_where(lambda family: type(family) is Gaussian))
     if len(traits) < 2 or np.ptp(problem.dispersion[0, traits]):
         return
@@ -116,7 +123,8 @@ def untested_residuals(fit: Fitted) -> Iterator[Reason]:
 def shared_by_copies(fit: Fitted) -> Iterator[Reason]:
     """Frequency weights beside a term with a level for each row, as in a table of response patterns."""
     for number in fit.assembly.tiers.modelled if fit.frequencies.max() > 1 else ():
-        term, name = fit.problem.terms[number], fit.assembly.terms[number].name
+        term = fit.problem.terms[number]
+        name = fit.assembly.terms[number].name
         if not term.on_traits and term.block.source is None and term.block.levels == fit.problem.rows:
             message = (
                 f"The copies of each weighted row share one effect of {name!r}, as identical replicates would. If "
@@ -145,10 +153,11 @@ def overdispersion(fit: Fitted) -> Iterator[Reason]:
 
 def _scatter(fit: Fitted) -> tuple[Array, Array]:
     """Each trait's sum of squared scores given the random effects over its expectation, times its cells; and those."""
-    table, (squares, expected) = posterior_table(fit.problem), np.zeros((2, fit.problem.traits))
+    table = posterior_table(fit.problem)
+    squares, expected = np.zeros((2, fit.problem.traits))
     for rows in row_chunks(table):
         posterior = Posterior(table, fit.x, rows)
-        weights = posterior.structure.problem.weights
+        weights = posterior.plan.problem.weights
         squares += (posterior.score**2 / np.where(weights > 0, weights, 1)).sum(axis=1)
         expected += (posterior.weight * (1 - posterior.weight * posterior.moments.eta)).sum(axis=1)
     cells = fit.frequencies.sum(axis=1)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jsdm.errors import JsdmError
-from jsdm.results.associations import Associations
+from jsdm.results.covariance.associations import Associations
+from jsdm.results.covariance.ordination import Levels, latent_term
+from jsdm.results.covariates.partition import Partition
 from jsdm.results.figures import views
-from jsdm.results.ordination import Levels, latent_term
-from jsdm.results.partition import Partition
-from jsdm.results.prediction import check_alpha
+from jsdm.results.prediction.predict import check_alpha
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,8 @@ class CovarianceFigures(Associations, Partition, Levels):
         from jsdm.plots.biplot import biplot
 
         check_alpha(alpha)
-        number, found = latent_term(self, level), self.extract_ordination(level)
+        number = latent_term(self, level)
+        found = self.extract_ordination(level)
         at = views.axis_positions(axes, found.scores.shape[1])
         covariance = found.scores_covariance[:, at][:, :, at] if uncertainty else None
         if covariance is not None and np.isnan(covariance).any():

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from jsdm.results.covariates.partition import Partition
 from jsdm.results.figures import views
-from jsdm.results.partition import Partition
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

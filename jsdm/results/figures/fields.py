@@ -8,13 +8,13 @@ import pandas as pd
 import scipy.sparse as sp
 
 from jsdm.arrays import Array
-from jsdm.covariance.space import SpatialSource
-from jsdm.engine.carriers import stack
-from jsdm.engine.posterior import term_scores
+from jsdm.covariance.sources.space import SpatialSource
+from jsdm.engine.predict.augmented_rows import stack
+from jsdm.engine.predict.posterior import term_scores
 from jsdm.parallel import engine_context
-from jsdm.results.effects import blank_rows
-from jsdm.results.fitted import Fitted
-from jsdm.results.parameters import axes_rotation, axis_names
+from jsdm.results.covariates.coefficients import blank_rows
+from jsdm.results.inference.parameters import axes_rotation, axis_names
+from jsdm.results.state import Fitted
 
 
 def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -22,8 +22,10 @@ def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]
 
     Both are the part that is smooth in space: they leave out what rho or ``lv=`` adds at the sampled points alone.
     """
-    block, parameters = fit.problem.terms[number].block, fit.x[fit.layout.blocks[number]]
-    source, known = block.source, block.levels
+    block = fit.problem.terms[number].block
+    parameters = fit.x[fit.layout.blocks[number]]
+    source = block.source
+    known = block.levels
     assert isinstance(source, SpatialSource)
     # Each vertex becomes a further level, with one row that has no response.
     projection = sp.vstack([source.projection, sp.eye_array(source.nodes)], format="csr")
@@ -31,7 +33,9 @@ def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]
     rows = blank_rows(fit.problem, np.zeros(source.nodes, int))
     terms = list(rows.terms)
     own = terms[number]
-    terms[number] = replace(own, block=wider, level=known + np.arange(source.nodes), drivers=0 * own.drivers)
+    terms[number] = replace(
+        own, block=wider, level=known + np.arange(source.nodes), lv_covariates=0 * own.lv_covariates
+    )
     with engine_context():
         scores = term_scores(stack(fit.problem, replace(rows, terms=tuple(terms))), fit.x)[number].mode[:, known:].T
     design = fit.problem.terms[number].design
@@ -39,9 +43,10 @@ def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]
     typical = fit.problem.scale[(design.weights != 0).argmax(axis=1)] / spread
     factor = block.uncentred(block.factor(parameters))
     effects = _cleared(scores @ factor.T, typical, fit.assembly.terms[number].labels)
-    if block.mode.kind != "latent":
+    if block.structure.kind != "latent":
         return effects, effects.iloc[:, :0]
-    shared, turn = block.mode.shared, axes_rotation(block, parameters) * np.sqrt(block.unit(parameters))
+    shared = block.structure.shared
+    turn = axes_rotation(block, parameters) * np.sqrt(block.unit(parameters))
     return effects, _cleared(scores[:, :shared] @ turn, 1.0, axis_names(shared))
 
 

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from jsdm.design.origins import SpaceOrigin, TreeOrigin
+from jsdm.design.random.sources import SpaceOrigin, TreeOrigin
 from jsdm.inputs.labels import match_labels
+from jsdm.results.covariance.sigma import Covariances
 from jsdm.results.figures import views
 from jsdm.results.figures.fields import vertex_fields
-from jsdm.results.prediction import Prediction
-from jsdm.results.sigma import Covariances
+from jsdm.results.prediction.predict import Prediction
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +47,8 @@ class SourceFigures(Covariances, Prediction):
 
         number, origin = views.find_origin(self, level, TreeOrigin, "phylogenetic")
         table, label = views.effect_panels(self, number, covariates, traits, alpha)
-        tree, rows = origin.tree, table["row"].unique()
+        tree = origin.tree
+        rows = table["row"].unique()
         nodes = pd.Series(match_labels(rows, tree.labels, "the rows to draw", "the tree"), rows)
         return tree_with_effects(tree.parent, tree.length, nodes, table, label, alpha, ax)
 
@@ -105,9 +106,11 @@ class SourceFigures(Covariances, Prediction):
         from jsdm.plots.maps import field_maps
 
         number, origin = views.find_origin(self, level, SpaceOrigin, "spatial")
-        (fields, scores), label = vertex_fields(self, number), "Effect on the link scale"
+        fields, scores = vertex_fields(self, number)
+        label = "Effect on the link scale"
         if traits is not None:
             fields = fields[views.chosen(traits, fields.columns, "traits")]
         elif scores.shape[1]:
-            fields, label = scores, "Score"
+            fields = scores
+            label = "Score"
         return field_maps(origin.mesh, origin.mesh.points(self.assembly.terms[number].levels), fields, label, mesh, ax)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.engine.forecast import linear_predictor
-from jsdm.engine.posterior import posterior_table
+from jsdm.engine.predict.forecast import linear_predictor
+from jsdm.engine.predict.posterior import posterior_table
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.inputs.labels import match_labels
-from jsdm.results.cells import training_series
-from jsdm.results.effects import level_effects, trait_coefficients
-from jsdm.results.fitted import Fitted
-from jsdm.results.gradient import gradient_table
-from jsdm.results.prediction import Prediction, prediction_table, warn_of_inflation
+from jsdm.results.covariates.coefficients import level_effects, trait_coefficients
+from jsdm.results.covariates.grid import gradient_table
+from jsdm.results.prediction.cells import training_series
+from jsdm.results.prediction.predict import Prediction, prediction_table, warn_of_inflation
+from jsdm.results.state import Fitted
 
 _RESPONSES = 12
 
@@ -90,7 +90,8 @@ def response_panels(fit: Prediction, along: str, traits: Any, alpha: float) -> t
     own = [labels.name for labels, term in zip(fit.assembly.terms, fit.problem.terms) if term.on_traits]
     gradient = gradient_table(fit, along, 100)
     found = prediction_table(fit, gradient, on_link=False, re_form=own, se_fit=True, given=None, alpha=alpha)
-    names, note = fit.assembly.training.traits, None
+    names = fit.assembly.training.traits
+    note = None
     table = found[["est", "lower", "upper"]].reset_index(drop=True)
     table["x"] = gradient_positions(gradient[along]).repeat(len(names)).array
     table["panel"] = np.tile(names, len(gradient))
@@ -142,7 +143,8 @@ def cell_traits(fit: Fitted) -> pd.Series:
 
 def level_values(fit: Fitted, number: int, given: Any) -> pd.Series:
     """A value for each of a term's levels, from a column of the data or from a Series indexed by level."""
-    term, index = fit.problem.terms[number], fit.assembly.terms[number].level_index
+    term = fit.problem.terms[number]
+    index = fit.assembly.terms[number].level_index
     if isinstance(given, pd.Series):
         return given.iloc[match_labels(index, given.index, "the levels", "the index of colour=")]
     if not isinstance(given, str):

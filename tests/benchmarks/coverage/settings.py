@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import jsdm
-from tests.benchmarks.coverage import designs
+from tests.support import designs
 
 
 def fit_case(case, **options):

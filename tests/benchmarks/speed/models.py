@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import jsdm
-from jsdm.inputs.trees import as_tree
-from tests.benchmarks import data
+from jsdm.inputs.trees.tree import as_tree
+from tests.support import generators as data
 
 
 class Call(NamedTuple):

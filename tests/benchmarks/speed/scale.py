@@ -7,7 +7,7 @@ import pandas as pd
 
 from tests.benchmarks.speed import models
 from tests.benchmarks.speed.measure import alone, header, measure, row
-from tests.shared import DATA
+from tests.support.shared import DATA
 
 GROWTH = {
     "sites (50 species, binary)": (partial(models.community, species=50), 2000),

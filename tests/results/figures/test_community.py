@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import jsdm
-from tests.figures import caterpillar, closed, heatmap, legend, scatters, ticks  # noqa: F401
-from tests.models import to_long, wide_data
+from tests.support.figures import caterpillar, closed, heatmap, legend, scatters, ticks  # noqa: F401
+from tests.support.models import to_long, wide_data
 
 NAMES = list("abcdef")
 DATA = wide_data("poisson", 60, 1, missing=True, traits=NAMES).assign(soil=["clay", "sand", "peat"] * 20)

@@ -6,8 +6,8 @@ from scipy import stats
 
 import jsdm
 from jsdm.results.figures.fields import vertex_fields
-from tests.figures import caterpillar, closed, scatters, ticks  # noqa: F401
-from tests.models import TRAITS, random_tree, wide_data
+from tests.support.figures import caterpillar, closed, scatters, ticks  # noqa: F401
+from tests.support.models import TRAITS, random_tree, wide_data
 
 ONE = jsdm.Control(n_init=1)
 

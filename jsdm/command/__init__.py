@@ -1,1 +1,0 @@
-"""What the command reads, and what it writes."""

@@ -1,0 +1,1 @@
+"""The sources of K: trees, pedigrees, matrices, space and time."""

@@ -1,0 +1,1 @@
+"""The choices that ``"auto"`` makes after a first fit."""

@@ -1,0 +1,1 @@
+"""Each trait's family, dispersion, residual and prior."""

@@ -1,0 +1,1 @@
+"""Design matrices: the coding of factors, and the coefficients of a sum of terms."""

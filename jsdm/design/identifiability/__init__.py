@@ -1,0 +1,1 @@
+"""Refusals of models that the data cannot identify."""

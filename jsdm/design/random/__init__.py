@@ -1,0 +1,1 @@
+"""Covariance terms on the data."""

@@ -1,0 +1,1 @@
+"""The uncertainty of the estimates: the observed information, profiles and the bootstrap."""

@@ -1,0 +1,66 @@
+"""The information under quadrature, for units of one row, by Louis's identity.
+
+It is the posterior mean of the joint density's information, which is a block for each trait, less the posterior
+variance of its gradient. Both are sums over the nodes.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.inference.hessian_rows import cell_slopes
+from jsdm.engine.likelihood.laplace.inner_newton import ConditionalMode
+from jsdm.engine.likelihood.quadrature.aghq import Batch, Units, integrated
+
+
+def add_information(units: Units, mode: ConditionalMode, information: Array) -> None:
+    """Add a chunk's information in the flattened table."""
+    s = units.plan
+    centre, root, _, _ = units.place(mode)
+    table = s.table
+    height, traits = s.table.shape
+    parameters = mode.factored.effects.coefficients[table.own.start :]
+    # Each row of the table is a feature times a derivative in eta, or is one of the cell's parameters.
+    position = np.maximum(np.arange(height) - table.own.start + 1, 0)
+    mass = sum(batch.share.sum(axis=0) for batch in units.visit(mode, centre, root))
+    blocks = np.zeros((height, height, traits))
+    mean = np.zeros((height * traits, s.problem.rows))
+    for batch in units.visit(mode, centre, root):
+        share = (batch.share / mass).ravel()
+        scores = units.spread(batch.scores).reshape(-1, len(share))
+        features = np.vstack([np.tile(s.features, units.width), scores, np.ones((len(parameters), len(share)))])
+        second = np.nan_to_num(cell_slopes(table, partial(_gradient, units, batch, parameters)) * share)
+        for row in range(height):
+            blocks[row] += np.einsum("kti,ki->kt", second[position[row], position], features * features[row])
+        first = np.array(np.broadcast_arrays(batch.in_eta, *batch.in_parameters))
+        gradient = np.nan_to_num(first[position] * (features * np.sqrt(share))[:, None]).reshape(len(mean), -1)
+        information -= gradient @ gradient.T
+        mean += (gradient * np.sqrt(share)).reshape(len(mean), units.width, -1).sum(axis=1)
+    information += mean @ mean.T
+    blocks[table.phi, table.phi] += _constant_curvature(units, parameters)
+    each = np.arange(traits)
+    information.reshape(height, traits, height, traits)[:, each, :, each] -= 0.5 * (
+        blocks.T + blocks.transpose(2, 0, 1)
+    )
+
+
+def _gradient(units: Units, batch: Batch, parameters: Array, position: int, step: Array) -> Array:
+    """Each cell's derivatives in eta and its parameters, after a step in one of those."""
+    table = units.plan.table
+    shift = (np.arange(1 + len(parameters)) == position)[:, None] * step
+    own_sd, phi = np.split(parameters + shift[1:], [table.phi.start - table.own.start])
+    _, in_eta, in_parameters = integrated(units.cells, batch.eta + shift[0, :, None], own_sd, phi)
+    return np.array(np.broadcast_arrays(in_eta, *in_parameters))
+
+
+def _constant_curvature(units: Units, parameters: Array) -> Array:
+    """The second derivatives, in the families' parameters, of the part of the density that is free of eta."""
+    table = units.plan.table
+    first = 1 + table.phi.start - table.own.start
+
+    def gradient(position: int, step: Array) -> Array:
+        shift = (np.arange(first, 1 + len(parameters)) == position)[:, None] * step
+        return units.plan.cells.constant(parameters[first - 1 :] + shift)[1][..., None]
+
+    return cell_slopes(table, gradient)[first:, ..., 0]

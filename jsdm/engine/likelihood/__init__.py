@@ -1,0 +1,1 @@
+"""The marginal log-likelihood and its gradient, with the random effects integrated out."""

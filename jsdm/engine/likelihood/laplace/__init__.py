@@ -1,0 +1,1 @@
+"""The Laplace approximation: the mode of the random effects, the factor of their precision, and the gradient."""

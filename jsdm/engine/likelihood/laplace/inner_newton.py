@@ -1,0 +1,142 @@
+"""Newton's method for the mode of the random effects."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.likelihood.laplace.elimination import PrecisionFactor, RandomDesign
+from jsdm.engine.likelihood.observations import Density
+from jsdm.engine.optimise.starts import link_scale
+
+_MAX_STEPS = 50
+_LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
+_EXACT_MOVE = 1e-3  # in eta and in the score; a Gaussian step this small leaves no error for a second one to remove
+_SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
+
+
+class ConditionalMode(NamedTuple):
+    """The effects, the density and H at the last iterate, and the last Newton step, which is not yet taken.
+
+    `move` is that step's change in eta, and `gain` its rise in the joint density. Adding them where they are needed
+    leaves errors of the order of the step's square.
+    """
+
+    effects: Array
+    density: Density
+    factored: PrecisionFactor
+    step: Array
+    move: Array
+    gain: float
+
+
+def find_mode(design: RandomDesign, near: ConditionalMode | Array | None, tolerance: float) -> ConditionalMode | None:
+    """Maximise the joint density until a step would move no eta by `tolerance`; None if that fails.
+
+    The error left in the value is about a third of the step's gain times its size, and stays under ``3 tolerance^2``.
+    """
+    guide = near.density if isinstance(near, ConditionalMode) else None
+    found = _climb(design, _first_guess(design, near), guide, tolerance)
+    if found is None and near is None:
+        found = _climb(design, _least_squares(design), None, tolerance)
+    return found
+
+
+def _climb(design: RandomDesign, effects: Array, guide: Density | None, tolerance: float) -> ConditionalMode | None:
+    allowed = 9 * tolerance**2
+    tolerance = min(tolerance, _LAST_MOVE)
+    s = design.plan
+    table = design.plan.table
+    own_sd = design.coefficients[table.own]
+    phi = design.coefficients[table.phi]
+    exact = s.problem.gaussian
+    density = s.cells.density(design.base + design.apply(effects), own_sd, phi, guide, tolerance)
+    for count in range(_MAX_STEPS):
+        trusted = True
+        if not (exact and count):
+            factored = PrecisionFactor(design, density.weight)
+            if not np.isfinite(factored.logdet):
+                trusted = False
+                factored = PrecisionFactor(design, _positive(density.weight, factored))
+                if not np.isfinite(factored.logdet):
+                    return None
+        gradient = design.transpose(density.score) - design.times_prior(effects)
+        step = factored.solve(gradient)
+        move = design.apply(step)
+        largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / s.problem.scale).max()
+        if not np.isfinite(largest):
+            return None
+        gain = 0.5 * float(gradient @ step)
+        if exact:
+            # The gradient in a variance has the square of the score, which moves a long way if that variance is tiny.
+            settled = count > 0 or (
+                largest < _EXACT_MOVE and _score_change(density, move, s.problem.scale) < _EXACT_MOVE
+            )
+        else:
+            settled = trusted and largest < tolerance and gain * largest < allowed
+        if settled:
+            return ConditionalMode(effects, density, factored, step, move, gain)
+        start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(design, effects, density)
+        length: Any = 1.0
+        for _ in range(25):
+            trial = effects + (step if np.ndim(length) == 0 and length == 1 else _scaled(step, length))
+            reached = s.cells.density(density.eta + move, own_sd, phi, density, max(tolerance, min(largest, 1.0) ** 2))
+            if start is None:
+                break
+            short = ~(_joint(design, trial, reached) >= start - 1e-9 * (1 + np.abs(start)))
+            if not short.any():
+                break
+            shrink = np.where(short, 0.3, 1.0)
+            length = length * shrink
+            move = move * shrink
+        effects = trial
+        density = reached
+    return None
+
+
+def _score_change(density: Density, move: Array, scale: Array) -> float:
+    """The most that a move in eta changes any cell's score, in units of its trait's scale."""
+    return float((np.abs(density.weight * move).max(axis=1) * scale).max())
+
+
+def _first_guess(design: RandomDesign, near: ConditionalMode | Array | None) -> Array:
+    """The last mode, carried to the new parameters by a Newton step on the last expansion and factor."""
+    if near is None:
+        return np.zeros(design.plan.in_border.stop)
+    if not isinstance(near, ConditionalMode):
+        return near
+    effects = near.effects + near.step
+    old = near.density
+    if design.plan.problem.has_residual_scale:
+        return effects
+    score = old.score - old.weight * (design.base + design.apply(effects) - old.eta)
+    return effects + near.factored.solve(design.transpose(score) - design.times_prior(effects))
+
+
+def _least_squares(design: RandomDesign) -> Array:
+    """A guess from the responses on the link scale, for when zero leaves eta too large for Newton's method."""
+    s = design.plan
+    weight = s.problem.observed / s.problem.scale[:, None] ** 2
+    gap = link_scale(s.problem) + s.problem.offset - design.base
+    factored = PrecisionFactor(design, weight)
+    return (
+        factored.solve(design.transpose(weight * gap)) if np.isfinite(factored.logdet) else _first_guess(design, None)
+    )
+
+
+def _joint(design: RandomDesign, effects: Array, density: Density) -> Array:
+    """The joint log-density: row by row if rows are independent, so that each can take its own step length."""
+    squares = effects * design.times_prior(effects)
+    if design.plan.independent:
+        return density.logp.sum(axis=0) - 0.5 * squares.reshape(-1, density.logp.shape[1]).sum(axis=0)
+    return np.asarray(density.logp.sum() - 0.5 * squares.sum())
+
+
+def _scaled(step: Array, length: Array) -> Array:
+    return (step.reshape(-1, length.size) * length).ravel()
+
+
+def _positive(weight: Array, failed: PrecisionFactor) -> Array:
+    """Weights made positive where H was not, for families that are not log-concave."""
+    bad = ~np.isfinite(failed.root.sum(axis=(0, 1))) if failed.plan.independent else True
+    return np.where(bad, np.abs(weight), weight)

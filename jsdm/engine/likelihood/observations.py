@@ -1,0 +1,179 @@
+"""The log-density of all cells as a function of eta, with weights applied and each cell's own effect integrated out.
+
+A cell with its own effect of variance s acts as another family. With ``k = 1 / (1 + s w)`` at that effect's mode, its
+weight is ``k w``, and the Laplace approximation adds ``log(k) / 2``, which counts in the likelihood but not in finding
+the mode of the other effects.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.problem import Problem
+from jsdm.families import Family, Gaussian
+from jsdm.families.base import Derivatives, Expansion
+
+
+class ThirdOrder(NamedTuple):
+    """What the gradient needs at the mode.
+
+    `correction` is the summed ``log(k) / 2`` and `shift` its derivative in eta. `slope` is the weight's derivative in
+    eta. `parameters` has an entry for the sd of the cell's own effect, if any, and for each family parameter.
+    """
+
+    correction: float
+    shift: Any
+    slope: Any
+    parameters: list[Derivatives]
+
+    def gradient(self, score: Array, weight: Array, variance: Array, response: Any) -> tuple[Array, list[Array]]:
+        """Each cell's total derivative in eta and in each parameter, given v and Z a (see `laplace`)."""
+        half = 0.5 * variance
+        in_eta = score + self.shift - half * self.slope - weight * response
+        return in_eta, [d.logp - half * d.weight + response * d.score for d in self.parameters]
+
+
+class Density(NamedTuple):
+    """The expansion of every cell. `own` is the mode of each cell's own effect, whose variance is `own_variance`.
+
+    `counts` is the density before zeros were added to it; see `inflation`.
+    """
+
+    eta: Array
+    logp: Array
+    score: Array
+    weight: Array
+    higher: Callable[[], ThirdOrder]
+    own: Any = 0.0
+    own_variance: Any = 0.0
+    counts: Any = None
+
+
+class Observations:
+    """The responses of a problem, by family."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.scale = problem.scale[:, None]
+        complete = problem.observed.all()
+        self.mask = None if complete else np.ascontiguousarray(problem.observed)
+        self.weights = None if complete and np.ndim(problem.weights) == 0 else problem.weights * problem.observed
+        self.groups: list[tuple[Family, Any, Array, Any]] = []
+        for family, traits in problem.families:
+            if isinstance(family, Gaussian):
+                family = replace(family, floor=problem.floor[traits, None])
+            part = slice(None) if len(problem.families) == 1 else traits
+            size = problem.size[part] if np.ndim(problem.size) else problem.size
+            self.groups.append((family, part, np.ascontiguousarray(problem.y[part]), size))
+        self._settled = 0.0
+        self._distinct = []
+        for (family, part, y, size), (_, traits) in zip(self.groups, problem.families):
+            weights = 1.0 if self.weights is None else self.weights[part]
+            if not family.parameters:
+                self._settled += float(np.sum(family.constant(y, size, [])[0] * weights))
+            elif type(family).constant is not Family.constant:
+                self._distinct.append((family, part, *_distinct(traits, y, size, weights)))
+
+    def constant(self, phi: Array) -> tuple[float, Array]:
+        """The part of the log-likelihood that is free of eta, and its gradient in the families' parameters."""
+        total = self._settled
+        gradient = np.zeros(phi.shape)
+        for family, _, trait, y, size, count, _ in self._distinct:
+            value, slopes = family.constant(y, size, list(phi[: len(family.parameters), trait]))
+            total += float((value * count).sum())
+            for position, slope in enumerate(slopes):
+                gradient[position] += np.bincount(trait, slope * count, phi.shape[1])
+        return total, gradient
+
+    def constant_slopes(self, phi: Array) -> Array:
+        """Each cell's share of the gradient of `constant`, (parameters, traits, rows)."""
+        found = np.zeros((*phi.shape, self.problem.rows))
+        for family, part, trait, y, size, _, place in self._distinct:
+            for cells, slope in zip(found, family.constant(y, size, list(phi[: len(family.parameters), trait]))[1]):
+                cells[part] = np.broadcast_to(slope, y.shape)[place]
+        return found if self.weights is None else found * self.weights
+
+    def density(self, eta: Array, own_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
+        """Expand about eta; `own_sd` has one row or none, and `near` guides the search for cells' own effects."""
+        if not len(own_sd) and np.ndim(self.problem.variance) == 0:
+            plain = self.expand(eta, phi)
+            return Density(eta, *plain[:3], lambda: ThirdOrder(0.0, 0.0, *plain.higher()))
+        variance = (own_sd**2).sum(axis=0)[:, None] + self.problem.variance
+        limit = np.inf if self.problem.gaussian else 1.5 * self.scale
+        own: Any = 0.0
+        if self.problem.gaussian:
+            share = variance / (variance + self.problem.normal_variance(phi))
+            own = (self.problem.y - eta) * (share if self.mask is None else share * self.mask)
+        elif near is not None:
+            # Stay close to the last total predictor, which the data pin down better than they pin eta.
+            pinned = near.weight / np.maximum(1 - near.own_variance * near.weight, 0.05)
+            own = variance * (near.score + pinned * (near.eta + near.own - eta)) / (1 + variance * np.abs(pinned))
+        for _ in range(60):
+            plain = self.expand(eta + own, phi)
+            keep = 1 / np.maximum(1 + variance * plain.weight, 1e-3)
+            step = keep * (variance * plain.score - own)
+            if not (np.abs(step) / self.scale).max() > 0.01 * tolerance:
+                break
+            own = own + np.clip(step, -limit, limit)
+        weight = keep * plain.weight
+        score = keep * plain.score + weight * own
+        logp = plain.logp + step * (plain.score - 0.5 * plain.weight * step) - 0.5 * variance * score**2
+
+        def higher() -> ThirdOrder:
+            slope, parameters = plain.higher()
+            pull = -0.5 * variance * keep
+            squared = keep * keep
+            found = []
+            for sd in own_sd[:, :, None]:
+                moved = slope * keep * score
+                in_variance = 0.5 * (score**2 - weight) + pull * moved, -weight * score, squared * moved - weight**2
+                found.append(Derivatives(*(2 * sd * part for part in in_variance)))
+            for d in parameters:
+                moved = d.weight + slope * variance * keep * d.score
+                found.append(Derivatives(d.logp + pull * moved, keep * d.score, squared * moved))
+            return ThirdOrder(0.5 * float(np.log(keep).sum()), pull * slope * keep, slope * squared * keep, found)
+
+        return Density(eta, logp, score, weight, higher, own + step, variance)
+
+    def expand(self, eta: Array, phi: Array) -> Expansion:
+        """The families' own expansions, weighted."""
+        if self.mask is not None:
+            eta = eta * self.mask  # nothing holds eta in range where there is no response
+        parts = [
+            family.expand(y, size, eta[part], list(phi[: len(family.parameters), part, None]))
+            for family, part, y, size in self.groups
+        ]
+
+        def higher() -> tuple[Any, list[Derivatives]]:
+            slopes, found = zip(*(part.higher() for part in parts))
+            absent = Derivatives(0.0, 0.0, 0.0)
+            padded = zip(*([*some, *[absent] * (len(phi) - len(some))] for some in found))
+            return self._join(slopes), [Derivatives(*map(self._join, zip(*position))) for position in padded]
+
+        logp, score, weight = (self._join([part[i] for part in parts]) for i in range(3))
+        return Expansion(logp, score, weight, higher)
+
+    def _join(self, parts: Any) -> Any:
+        joined = parts[0]
+        if len(parts) > 1:
+            joined = np.empty(self.problem.y.shape)
+            for (_, traits, _, _), part in zip(self.groups, parts):
+                joined[traits] = part
+        return joined if self.weights is None else joined * self.weights
+
+
+def _distinct(traits: Array, y: Array, size: Any, weights: Any) -> tuple[Array, Array, Any, Array, Array]:
+    """Each distinct trait, response and number of trials, its total weight, and each cell's place among them."""
+    trials = np.broadcast_to(size, y.shape)
+    weights = np.broadcast_to(weights, y.shape)
+    order = np.lexsort((trials, y)) if np.ndim(size) else np.argsort(y)
+    y, trials, weights = (np.take_along_axis(part, order, 1) for part in (y, trials, weights))
+    opens = np.ones(y.shape, bool)
+    opens[:, 1:] = (y[:, 1:] != y[:, :-1]) | (trials[:, 1:] != trials[:, :-1])
+    counts = np.add.reduceat(weights.ravel(), np.flatnonzero(opens))
+    place = np.empty(y.shape, np.int32)
+    np.put_along_axis(place, order, np.cumsum(opens).reshape(y.shape) - 1, 1)
+    return traits[np.nonzero(opens)[0]], y[opens], trials[opens] if np.ndim(size) else size, counts, place

@@ -1,0 +1,1 @@
+"""Adaptive Gauss-Hermite quadrature, for independent units with few random effects."""

@@ -1,0 +1,86 @@
+"""The variance that the parameters' uncertainty gives a forecast, by the delta method.
+
+The random effects' mode moves with the parameters. Each column of a root of their covariance is followed in turn.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jsdm.arrays import Array
+from jsdm.engine.predict.forecast import Forecast
+from jsdm.engine.predict.response import cache_blocks
+
+STEP = 1e-3
+"""The step of finite differences, in standard errors."""
+
+
+class Change(NamedTuple):
+    """At parameters `x`, the forecast's mean has moved by ``left' right + own``."""
+
+    x: Array
+    left: Array
+    right: Array
+    own: Any
+
+
+def parameter_variance(forecast: Forecast, root: Array, tilt: Any = None) -> Array:
+    """The variance of ``mean + tilt * hidden_variance`` in each cell."""
+    if not forecast.posterior.informed and tilt is None:
+        return _linear_variance(forecast, root)
+    blocks = cache_blocks(forecast.rows)
+    totals = [np.zeros((forecast.rows.traits, block.stop - block.start)) for block in blocks]
+    for x, left, right, rest in _changes(forecast, root):
+        if tilt is not None:
+            rest = rest + tilt * (forecast.hidden_variance_at(x) - forecast.hidden_variance)
+        for block, total in zip(blocks, totals):
+            change = left.T @ right[:, block]
+            if np.ndim(rest):
+                change += rest[:, block]
+            total += np.square(change, out=change)
+    return np.hstack(totals) / STEP**2
+
+
+def sum_parameter_variance(
+    forecast: Forecast, root: Array, in_eta: Array, in_variance: Array, in_phi: list[Array]
+) -> Array:
+    """The variance of a sum over each row's traits, from its slopes in `mean`, `hidden_variance` and phi."""
+    phi = forecast.table.layout.phi
+    total = np.zeros(forecast.rows.rows)
+    for x, left, right, own in _changes(forecast, root):
+        change = ((left @ in_eta) * right).sum(axis=0)
+        for slope, step in ((in_eta, own), (in_variance, forecast.hidden_variance_at(x) - forecast.hidden_variance)):
+            change += (slope * step).sum(axis=0) if np.ndim(step) else 0
+        total += (change + sum(step @ slope for step, slope in zip(phi(x) - phi(forecast.posterior.x), in_phi))) ** 2
+    return total / STEP**2
+
+
+def _changes(forecast: Forecast, root: Array) -> Iterator[Change]:
+    """A small step along each column of the root. Each change holds only until the next is asked for."""
+    p = forecast.posterior
+    table = forecast.table
+    at = forecast.targets.carrier
+    base = p.state
+    scores = forecast.shown * p.design.scores(p.effects)
+    right = np.vstack([scores[:, at], forecast.stacked(scores)])
+    matrix = base.matrix(table)
+    carrier = np.arange(p.plan.problem.rows)[at]
+    has_own = forecast.own_shown and (carrier < p.informed).any()
+    for direction in root.T:
+        moved = p.moved(x := p.x + STEP * direction)
+        own = np.zeros(())
+        right[: len(scores)] = (forecast.shown * p.design.scores(moved.effects - base.effects))[:, at]
+        if has_own:
+            before, after = (forecast.own_variance(state.coefficients) * state.score for state in (base, moved))
+            own = np.pad(after - before, [(0, 0), (0, 1)])[:, np.minimum(carrier, p.informed)]
+        yield Change(x, np.vstack([moved.coefficients[table.slots], moved.matrix(table) - matrix]), right, own)
+
+
+def _linear_variance(forecast: Forecast, root: Array) -> Array:
+    """`parameter_variance` where no data inform the effects, so that each trait's own coefficients are all."""
+    table = forecast.table
+    features = forecast.features
+    moves = (table.jacobian(forecast.posterior.x).T @ root).reshape(*table.shape, -1)[table.linear]
+    within = np.einsum("jtk,htk->tjh", moves, moves).reshape(table.traits, -1)
+    return within @ (features[:, None] * features).reshape(-1, forecast.rows.rows)

@@ -1,0 +1,1 @@
+"""Families for measurements and amounts."""

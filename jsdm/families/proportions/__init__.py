@@ -1,0 +1,1 @@
+"""Families for presences, successes and proportions."""

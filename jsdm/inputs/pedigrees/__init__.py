@@ -1,0 +1,1 @@
+"""Pedigrees, from tables and PLINK files."""

@@ -1,0 +1,1 @@
+"""Coordinates and meshes."""

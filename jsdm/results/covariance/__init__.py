@@ -1,0 +1,1 @@
+"""What the terms say about the covariance between traits."""

@@ -1,0 +1,169 @@
+"""How strongly a source connects its levels: rho, with its interval and profile."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jsdm.arrays import Array
+from jsdm.engine.optimise.estimate import finish, make_objective
+from jsdm.engine.optimise.lbfgs import Lbfgs
+from jsdm.engine.parameters import off_boundaries
+from jsdm.errors import JsdmError, suggestion
+from jsdm.parallel import engine_context
+from jsdm.results.covariance.diagnostics import Diagnostics, diagnose
+from jsdm.results.inference.intervals import intervals
+from jsdm.results.inference.parameters import source_parameters
+from jsdm.results.inference.parameters import strength as estimated_rho
+from jsdm.results.inference.restricted import restricted
+from jsdm.results.state import Fitted
+
+BOUNDARY = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class SourceStrength:
+    """Rho, in ``K_rho = rho K + (1 - rho) diag(K)``.
+
+    Attributes
+    ----------
+    status
+        "estimated" or "fixed".
+    kappa, range
+        For a spatial term, the inverse range and the distance at which the correlation is about 0.14; else None.
+    parameters
+        All of the source's own parameters, by name.
+    resolved_scale
+        What K is.
+    boundary
+        Whether rho is within 1e-4 of 0 or 1.
+    """
+
+    source: str
+    grouping: str
+    value: float
+    status: str
+    kappa: float | None
+    range: float | None
+    parameters: dict[str, float] = field(repr=False)
+    resolved_scale: str
+    boundary: bool
+    fit: Fitted = field(repr=False)
+    term: int = field(repr=False)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """Flags for a weak source, weak loadings and, in space, a range that cannot be told from rho."""
+        return diagnose(self.fit, self.term, self.parameters)
+
+    @cached_property
+    def nll_score_rho(self) -> float:
+        """The slope of the negated log-likelihood in rho, with the other parameters held."""
+        fit = self.fit
+        step = 1e-5
+        x = _without_rho(fit, self.term, fit.x)
+        ends = max(self.value - step, 0.0), min(self.value + step, 1.0)
+        with engine_context():
+            low, high = (make_objective(fit.problem.with_rho(self.term, rho)).evaluate(x).value for rho in ends)
+        return (high - low) / (ends[1] - ends[0])
+
+    @property
+    def nll_score_logit(self) -> float:
+        """The same slope in logit(rho), which hides a steep slope near a boundary."""
+        return self.nll_score_rho * self.value * (1 - self.value)
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        method: str = "profile",
+        parm: str = "rho",
+        nsim: int = 500,
+        seed: int | None = None,
+        reml: bool | str = "auto",
+    ) -> tuple[float, float]:
+        """A confidence interval for rho, which may reach 0 or 1, or for one of the source's `parameters`.
+
+        Parameters
+        ----------
+        alpha, method, nsim, seed, reml
+            As for the fit's `conf_int`.
+        parm
+            "rho", or another name such as "kappa" or "range".
+
+        Returns
+        -------
+        lower, upper
+        """
+        fit = self.fit
+        names = list(self.parameters)
+        if parm in names:
+            quantity = source_parameters(fit, self.term, derived=True).pick([names.index(parm)])
+        elif parm != "rho":
+            raise JsdmError(f"This term has no {parm!r}. {suggestion(parm, ['rho', *names])}")
+        elif self.status == "fixed":
+            raise JsdmError(f"Rho was fixed at {self.value:g}, so it has no interval. Write rho=None to estimate it.")
+        else:
+            quantity = estimated_rho(fit, self.term)
+        _, lower, upper = intervals(fit, [quantity], method, alpha, nsim, seed, reml).iloc[0]
+        return lower, upper
+
+    def profile(self, rho: Any = None, reml: bool | str = "auto") -> pd.DataFrame:
+        """The profile log-likelihood of rho, less any penalty.
+
+        Parameters
+        ----------
+        rho
+            The values to try. By default they run from 0 to 1, closer together near both, and include the peak.
+        reml
+            As for `conf_int`, whose interval this curve gives. The restricted curve peaks a little above the estimate.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With `rho` and `loglik`.
+        """
+        peak = source_strength(restricted(self.fit, reml), self.term)
+        default = np.append(np.sin(np.linspace(0, np.pi / 2, 31)) ** 2, peak.value)
+        grid = np.unique(np.asarray(default if rho is None else rho, float))
+        if not ((grid >= 0) & (grid <= 1)).all():
+            raise JsdmError("Each value of rho must lie between 0 and 1.")
+        fit = peak.fit
+        starts = [fit.x, *(other.x for other in fit.estimate.other_peaks)]
+        loglik = np.max([_sweep(fit, self.term, x, grid) for x in starts], axis=0)
+        return pd.DataFrame({"rho": grid, "loglik": loglik})
+
+
+def _sweep(fit: Fitted, number: int, peak: Array, grid: Array) -> Array:
+    """The best log-likelihood at each rho of a grid, followed outwards from one peak."""
+    rho = fit.problem.terms[number].block.strength(peak[fit.layout.blocks[number]])
+    loglik = np.empty(len(grid))
+    for outwards in (np.flatnonzero(grid < rho)[::-1], np.flatnonzero(grid >= rho)):
+        x = _without_rho(fit, number, peak)
+        for i in outwards:
+            with engine_context():
+                objective = make_objective(fit.problem.with_rho(number, float(grid[i])))
+                point = finish(Lbfgs(objective, off_boundaries(objective.layout, x, 0.03)), fit.control).point
+            x = point.x
+            loglik[i] = -point.value
+    return loglik
+
+
+def _without_rho(fit: Fitted, number: int, x: Array) -> Array:
+    """The parameters of the problem that holds one term's rho."""
+    return np.delete(x, fit.layout.blocks[number].stop - 1) if fit.problem.terms[number].block.rho is None else x
+
+
+def source_strength(fit: Fitted, number: int) -> SourceStrength:
+    """Describe one structured term."""
+    block = fit.problem.terms[number].block
+    labels = fit.assembly.terms[number]
+    assert block.source is not None
+    parameters = fit.x[fit.layout.blocks[number]]
+    rho = block.strength(parameters)
+    own = block.source.report(parameters[block.source_slice])
+    status = "estimated" if block.rho is None else "fixed"
+    boundary = min(rho, 1 - rho) < BOUNDARY
+    described = labels.term.source, labels.grouping, rho, status, own.get("kappa"), own.get("range"), own
+    return SourceStrength(*described, labels.origin.scale, boundary, fit, number)

@@ -1,0 +1,1 @@
+"""What the model says about cells: predictions, simulations and residuals."""

@@ -1,0 +1,1 @@
+"""Fits to samples of trees or imputed tables, and their pooling."""
