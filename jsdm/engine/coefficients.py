@@ -79,8 +79,8 @@ class CoefficientMap:
             self.components.append(Component(i, related, tier, columns, *np.divmod(pairs, len(columns)), slots))
             self.row_slots = count if tier == "row" else self.row_slots
         self.slots = slice(height, height + count)
-        self.own = slice(self.slots.stop, self.slots.stop + any(c.tier == "cell" for c in self.components))
-        self.phi = slice(self.own.stop, self.own.stop + len(problem.dispersion))
+        self.cell_effect = slice(self.slots.stop, self.slots.stop + any(c.tier == "cell" for c in self.components))
+        self.phi = slice(self.cell_effect.stop, self.cell_effect.stop + len(problem.dispersion))
         position, trait = np.nonzero(problem.dispersion >= 0)
         numbers = layout.dispersion.start + problem.dispersion[position, trait]
         self._add(self.phi.start + position, trait, 1.0, numbers, self._one)
@@ -93,7 +93,7 @@ class CoefficientMap:
         values = self.weight * factors[self.first] * factors[self.second]
         return np.bincount(self.position, values, self.shape[0] * self.traits).astype(float).reshape(self.shape)
 
-    def pull(self, x: Array, gradient: Array) -> Array:
+    def chain_gradient(self, x: Array, gradient: Array) -> Array:
         """Turn a gradient in the table into a gradient in x."""
         factors = self._factors(x)
         weighted = self.weight * gradient.ravel()[self.position]
@@ -108,14 +108,16 @@ class CoefficientMap:
         """The derivative of the flattened table, transposed: parameters by entries."""
         return self._constant_jacobian if self.is_linear else self._jacobian(x)
 
-    def bend(self, x: Array, gradient: Array) -> Array:
+    def chain_hessian(self, x: Array, gradient: Array) -> Array:
         """The part of the Hessian in x that the table's own curvature adds, given the gradient in the table."""
-        bend = np.zeros((len(x), len(x)))
+        hessian = np.zeros((len(x), len(x)))
         curved = np.union1d(self.angles, self.second[self.second < self._one])
         for j in curved:
             step = np.where(np.arange(len(x)) == j, 1e-4 * self.layout.scale, 0)
-            bend[j] = bend[:, j] = (self.pull(x + step, gradient) - self.pull(x - step, gradient)) / (2 * step[j])
-        return bend
+            hessian[j] = hessian[:, j] = (
+                self.chain_gradient(x + step, gradient) - self.chain_gradient(x - step, gradient)
+            ) / (2 * step[j])
+        return hessian
 
     def amplitude(self, x: Array, component: Component) -> float:
         """What scales a component's scores: sqrt(rho) or sqrt((1 - rho) diag K), with the sign that x gives it."""

@@ -23,21 +23,21 @@ class Derivatives(NamedTuple):
     """The derivatives of an expansion's three parts in one parameter."""
 
     logp: Any
-    score: Any
-    weight: Any
+    d_logp: Any
+    curvature: Any
 
 
 class Expansion(NamedTuple):
     """The log-density to second order in eta, without the part that does not depend on eta.
 
-    `score` is the first derivative and `weight` the negated second. `higher()` gives the derivative of the weight in
-    eta and the `Derivatives` in each parameter; the engine asks for them only at the mode.
+    `d_logp` is the first derivative and `curvature` the negated second. `third_order()` gives the curvature's
+    derivative in eta and the `Derivatives` in each parameter; the engine asks for them only at the mode.
     """
 
     logp: Array
-    score: Array
-    weight: Array
-    higher: Callable[[], tuple[Any, list[Derivatives]]]
+    d_logp: Array
+    curvature: Array
+    third_order: Callable[[], tuple[Any, list[Derivatives]]]
 
 
 @dataclass(frozen=True)

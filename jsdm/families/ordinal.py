@@ -64,16 +64,16 @@ class Ordinal(Family):
         logp = _log_between(self.link_name, np.minimum(lower, -upper), np.minimum(upper, -lower))
         below, below_slope, below_bend = _density(self.link_name, lower, logp)
         above, above_slope, above_bend = _density(self.link_name, upper, logp)
-        score = below - above
+        d_logp = below - above
         curve = above_slope - below_slope
-        weight = score * score - curve
+        curvature = d_logp * d_logp - curve
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             bend = above_bend()
-            slope = bend - below_bend() + score * (curve - 2 * weight)
-            in_score = -above_slope - score * above
-            upper_alone = above, in_score, 2 * score * in_score - bend + curve * above
-            both = -score, weight, -slope
+            slope = bend - below_bend() + d_logp * (curve - 2 * curvature)
+            in_score = -above_slope - d_logp * above
+            upper_alone = above, in_score, 2 * d_logp * in_score - bend + curve * above
+            both = -d_logp, curvature, -slope
             found = []
             # A gap lifts the top of its own class, and both ends of each class above.
             for own, t in enumerate(phi, 1):
@@ -82,7 +82,7 @@ class Ordinal(Family):
                 found.append(Derivatives(*(at * one + beyond * two for one, two in zip(upper_alone, both))))
             return slope, found
 
-        return Expansion(logp, score, weight, higher)
+        return Expansion(logp, d_logp, curvature, third_order)
 
     def start(self, y: Array, size: Any) -> Array:
         rank = np.searchsorted(self.classes, y)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jsdm
-from jsdm.factor.groups.variational import Grouped, FactorMoments, lower_bound
+from jsdm.factor.groups.variational import FactorMoments, Grouped, lower_bound
 from tests.factor.references import expected, matching
 from tests.support import shared
 
@@ -43,7 +43,10 @@ def test_every_seed_finds_the_seven_factors_and_their_groups():
 def test_the_bound_of_a_stored_posterior_equals_the_stored_elbo(when):
     q = {name: np.array(value) for name, value in expected("gfa/posterior_state")[when].items()}
     centred, x = shared.table("gfa/train.csv").to_numpy() - q["d_mean"], q["X_mean_sample_by_latent"]
-    data, scores = Grouped(centred, np.full(3, 10)), FactorMoments(centred.T @ x, 300 * q["X_cov"] + x.T @ x, q["X_cov"])
+    data, scores = (
+        Grouped(centred, np.full(3, 10)),
+        FactorMoments(centred.T @ x, 300 * q["X_cov"] + x.T @ x, q["X_cov"]),
+    )
     moments = q["C_cov"] + q["C_mean"][:, :, None] * q["C_mean"][:, None]
     misfit = data.squares + 300 * q["d_var"] - 2 * (q["C_mean"] * scores.cross).sum(axis=1)
     misfit += (moments * scores.second).sum(axis=(1, 2))

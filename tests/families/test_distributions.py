@@ -86,8 +86,8 @@ def test_derivatives_are_the_slopes_of_the_density(case):
         return np.array([*expansion[:3], family.constant(y, case.size, phi)[0] + 0 * y])
 
     expansion = family.expand(y, case.size, ETA, case.parameters)
-    (slope, parameters), constants = expansion.higher(), family.constant(y, case.size, case.parameters)[1]
-    found = [(expansion.score, -expansion.weight, slope, 0), *((*d, c) for d, c in zip(parameters, constants))]
+    (slope, parameters), constants = expansion.third_order(), family.constant(y, case.size, case.parameters)[1]
+    found = [(expansion.d_logp, -expansion.curvature, slope, 0), *((*d, c) for d, c in zip(parameters, constants))]
     assert len(found) == 1 + len(case.phi) == 1 + len(family.parameters)
     for shifts, analytic in zip(step * np.eye(len(found)), found):
         numeric = (parts(shifts) - parts(-shifts)) / (2 * step)
@@ -98,7 +98,7 @@ def test_derivatives_are_the_slopes_of_the_density(case):
 def test_extreme_predictors_leave_everything_finite(case):
     y, eta = case.draw(np.zeros(40)), np.tile([-45.0, 45.0], 20)
     expansion = case.family.expand(y, case.size, eta, case.parameters)
-    slope, parameters = expansion.higher()
+    slope, parameters = expansion.third_order()
     assert all(np.isfinite(part).all() for part in [*expansion[:3], slope, *(p for d in parameters for p in d)])
     assert case.family.valid(case.draw(eta / 3), case.size).all()
 
@@ -121,7 +121,7 @@ def test_a_limit_is_an_ordinary_point(name, phi, limit, left):
 
     def at(t):
         values = [*np.array([*phi[:-1], t])]
-        slope = family.expand(y, case.size, ETA, values).higher()[1][-1].logp
+        slope = family.expand(y, case.size, ETA, values).third_order()[1][-1].logp
         return family.logpdf(y, case.size, ETA, values), slope + family.constant(y, case.size, values)[1][-1]
 
     assert at(0.0)[0] == pytest.approx(case.family.logpdf(y, case.size, ETA, [*np.array(left)]), abs=1e-7)

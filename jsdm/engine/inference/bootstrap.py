@@ -36,13 +36,13 @@ def _refit_batch(problem: Problem, x: Array, control: Control, job: tuple[np.ran
         return refits - [other.shift(refit) for refit in refits]
     start = off_boundaries(model.layout, x, 0.2)
     # Only a Gaussian model's information is much the same whatever the responses.
-    metric = model.metric(model.evaluate(start)) if problem.gaussian else None
+    preconditioner = model.preconditioner(model.evaluate(start)) if problem.gaussian else None
     found = []
-    for eta in draw_predictors(problem, model.table, x, rng, job[1]):
+    for eta in draw_predictors(problem, model.coefficient_map, x, rng, job[1]):
         for y in draw_responses(problem, eta, model.layout, x, rng):
             search = Lbfgs(model.with_responses(y), start)
-            if metric is not None:
-                search.borrow(metric)
+            if preconditioner is not None:
+                search.borrow(preconditioner)
             search = finish(search, control)
             converged = search.remaining < control.tolerance and not loadings_diverged(model, search.point.x)
             found.append(search.ahead() if converged else np.nan * x)

@@ -16,21 +16,21 @@ from jsdm.engine.likelihood.quadrature.aghq import Batch, Units, integrated
 
 def add_information(units: Units, mode: ConditionalMode, information: Array) -> None:
     """Add a chunk's information in the flattened table."""
-    s = units.plan
+    plan = units.plan
     centre, root, _, _ = units.place(mode)
-    table = s.table
-    height, traits = s.table.shape
-    parameters = mode.factored.effects.coefficients[table.own.start :]
+    coefficient_map = plan.coefficient_map
+    height, traits = plan.coefficient_map.shape
+    parameters = mode.precision.random_design.coefficients[coefficient_map.cell_effect.start :]
     # Each row of the table is a feature times a derivative in eta, or is one of the cell's parameters.
-    position = np.maximum(np.arange(height) - table.own.start + 1, 0)
+    position = np.maximum(np.arange(height) - coefficient_map.cell_effect.start + 1, 0)
     mass = sum(batch.share.sum(axis=0) for batch in units.visit(mode, centre, root))
     blocks = np.zeros((height, height, traits))
-    mean = np.zeros((height * traits, s.problem.rows))
+    mean = np.zeros((height * traits, plan.problem.rows))
     for batch in units.visit(mode, centre, root):
         share = (batch.share / mass).ravel()
         scores = units.spread(batch.scores).reshape(-1, len(share))
-        features = np.vstack([np.tile(s.features, units.width), scores, np.ones((len(parameters), len(share)))])
-        second = np.nan_to_num(cell_slopes(table, partial(_gradient, units, batch, parameters)) * share)
+        features = np.vstack([np.tile(plan.features, units.width), scores, np.ones((len(parameters), len(share)))])
+        second = np.nan_to_num(cell_slopes(coefficient_map, partial(_gradient, units, batch, parameters)) * share)
         for row in range(height):
             blocks[row] += np.einsum("kti,ki->kt", second[position[row], position], features * features[row])
         first = np.array(np.broadcast_arrays(batch.in_eta, *batch.in_parameters))
@@ -38,7 +38,7 @@ def add_information(units: Units, mode: ConditionalMode, information: Array) -> 
         information -= gradient @ gradient.T
         mean += (gradient * np.sqrt(share)).reshape(len(mean), units.width, -1).sum(axis=1)
     information += mean @ mean.T
-    blocks[table.phi, table.phi] += _constant_curvature(units, parameters)
+    blocks[coefficient_map.phi, coefficient_map.phi] += _constant_curvature(units, parameters)
     each = np.arange(traits)
     information.reshape(height, traits, height, traits)[:, each, :, each] -= 0.5 * (
         blocks.T + blocks.transpose(2, 0, 1)
@@ -47,20 +47,20 @@ def add_information(units: Units, mode: ConditionalMode, information: Array) -> 
 
 def _gradient(units: Units, batch: Batch, parameters: Array, position: int, step: Array) -> Array:
     """Each cell's derivatives in eta and its parameters, after a step in one of those."""
-    table = units.plan.table
+    coefficient_map = units.plan.coefficient_map
     shift = (np.arange(1 + len(parameters)) == position)[:, None] * step
-    own_sd, phi = np.split(parameters + shift[1:], [table.phi.start - table.own.start])
-    _, in_eta, in_parameters = integrated(units.cells, batch.eta + shift[0, :, None], own_sd, phi)
+    cell_sd, phi = np.split(parameters + shift[1:], [coefficient_map.phi.start - coefficient_map.cell_effect.start])
+    _, in_eta, in_parameters = integrated(units.cells, batch.eta + shift[0, :, None], cell_sd, phi)
     return np.array(np.broadcast_arrays(in_eta, *in_parameters))
 
 
 def _constant_curvature(units: Units, parameters: Array) -> Array:
     """The second derivatives, in the families' parameters, of the part of the density that is free of eta."""
-    table = units.plan.table
-    first = 1 + table.phi.start - table.own.start
+    coefficient_map = units.plan.coefficient_map
+    first = 1 + coefficient_map.phi.start - coefficient_map.cell_effect.start
 
     def gradient(position: int, step: Array) -> Array:
         shift = (np.arange(first, 1 + len(parameters)) == position)[:, None] * step
         return units.plan.cells.constant(parameters[first - 1 :] + shift)[1][..., None]
 
-    return cell_slopes(table, gradient)[first:, ..., 0]
+    return cell_slopes(coefficient_map, gradient)[first:, ..., 0]

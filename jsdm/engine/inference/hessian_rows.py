@@ -28,15 +28,15 @@ _WORK = 2_000_000  # entries in one expanded array
 class RowHessian:
     """Sums the Hessian in the flattened table over chunks of rows."""
 
-    def __init__(self, table: CoefficientMap) -> None:
-        self.table = table
-        height, traits = table.shape
+    def __init__(self, coefficient_map: CoefficientMap) -> None:
+        self.coefficient_map = coefficient_map
+        height, traits = coefficient_map.shape
         self.blocks = np.zeros((height, height, traits))
         self.lower = np.zeros((height * traits, height * traits), order="F")
 
     def information(self) -> Array:
         """The negated Hessian."""
-        height, traits = self.table.shape
+        height, traits = self.coefficient_map.shape
         whole = np.negative(self.lower.T)
         whole -= self.lower
         whole[np.diag_indices(len(whole))] *= 0.5
@@ -45,37 +45,37 @@ class RowHessian:
         whole[:, each, :, each] -= self.blocks.transpose(2, 0, 1)
         return whole.reshape(self.lower.shape)
 
-    def add(self, mode: ConditionalMode, moments: Moments, higher: ThirdOrder, response: Array) -> None:
+    def add(self, mode: ConditionalMode, moments: Moments, third_order: ThirdOrder, adjoint: Array) -> None:
         """Add a chunk's rows."""
-        design = mode.factored.effects
+        random_design = mode.precision.random_design
         density = mode.density
-        table = self.table
-        loadings = design.loadings
-        weight = density.weight
-        score = density.score
+        coefficient_map = self.coefficient_map
+        loadings = random_design.loadings
+        curvature = density.curvature
+        d_logp = density.d_logp
         rank = len(loadings)
-        shape = weight.shape
-        features = np.vstack([design.plan.features, design.scores(mode.effects)])
-        a = design.scores(response)
-        moved = design.apply(response)
+        shape = curvature.shape
+        features = np.vstack([random_design.plan.features, random_design.scores(mode.effects)])
+        a = random_design.scores(adjoint)
+        moved = random_design.apply(adjoint)
         second = self._second_derivatives(mode, moments.eta, moved)
 
         def by_parameter(part: str) -> Array:
-            return np.reshape([np.broadcast_to(getattr(d, part), shape) for d in higher.parameters], (-1, *shape))
+            return np.reshape([np.broadcast_to(getattr(d, part), shape) for d in third_order.parameters], (-1, *shape))
 
-        in_score = by_parameter("score")
-        in_weight = by_parameter("weight")
-        slope = np.broadcast_to(higher.slope, shape)
+        in_score = by_parameter("d_logp")
+        in_weight = by_parameter("curvature")
+        slope = np.broadcast_to(third_order.slope, shape)
         q = np.einsum("jki,kt->jti", moments.scores, loadings)
-        with_eta = np.concatenate([-slope * q - weight * a[:, None], second[0, 1:]])
-        first = table.slots.start
-        after = table.slots.stop
+        with_eta = np.concatenate([-slope * q - curvature * a[:, None], second[0, 1:]])
+        first = coefficient_map.slots.start
+        after = coefficient_map.slots.stop
         blocks = self.blocks
         blocks[:after, :after] += trait_blocks(features, second[0, 0], features)
         across = np.tensordot(features, with_eta, (1, 2))
         blocks[:after, first:] += across
         blocks[first:, :after] += across.swapaxes(0, 1)
-        blocks[first:after, first:after] -= moments.scores @ weight.T
+        blocks[first:after, first:after] -= moments.scores @ curvature.T
         across = np.einsum("pti,ji->jpt", in_score, a) - np.einsum("pti,jti->jpt", in_weight, q)
         blocks[first:after, after:] += across
         blocks[after:, first:after] += across.swapaxes(0, 1)
@@ -83,28 +83,28 @@ class RowHessian:
         if not rank:
             return
 
-        in_eta = higher.gradient(score, weight, moments.eta, moved)[0]
+        in_eta = third_order.gradient(d_logp, curvature, moments.eta, moved)[0]
         zeros = np.zeros((rank, *shape))
         along = [
-            np.concatenate([-weight[None], zeros, in_score]),
+            np.concatenate([-curvature[None], zeros, in_score]),
             np.concatenate([second[0, :1], with_eta]),
             np.concatenate([slope[None], zeros, in_weight]),
         ]
         count = max(1, _WORK // (len(self.lower) * rank * (rank + 1) // 2))
         for begin in range(0, shape[1], count):
             rows = slice(begin, begin + count)
-            cut = [np.moveaxis(part[..., rows], -1, 0) for part in (*along, score, in_eta, weight)]
-            self._add_rows(mode.factored.root[..., rows].transpose(2, 0, 1), loadings, features[:, rows].T, *cut)
+            cut = [np.moveaxis(part[..., rows], -1, 0) for part in (*along, d_logp, in_eta, curvature)]
+            self._add_rows(mode.precision.root[..., rows].transpose(2, 0, 1), loadings, features[:, rows].T, *cut)
 
     def _add_rows(self, root: Array, loadings: Array, features: Array, *cells: Array) -> None:
         """Add the low-rank terms; arrays are shaped (rows, whitened scores, coordinates, traits)."""
-        in_score, in_total, in_weight, score, total, weight = cells
+        in_score, in_total, in_weight, d_logp, total, curvature = cells
         rank = len(loadings)
         rows = len(root)
         white = root @ loadings
         own = slice(1, 1 + rank)
         path = white[:, :, None] * in_score[:, None]
-        path[:, :, own] += root[..., None] * score[:, None, None]
+        path[:, :, own] += root[..., None] * d_logp[:, None, None]
         mixed = white[:, :, None] * in_total[:, None]
         mixed[:, :, own] += root[..., None] * total[:, None, None]
         inner = (white * in_total[:, :1]) @ white.swapaxes(1, 2) - root @ root.swapaxes(1, 2)
@@ -117,7 +117,7 @@ class RowHessian:
         pairs = white[:, a] * white[:, b]
         change = pairs[:, :, None] * in_weight[:, None]
         direct = root[:, a, :, None] * white[:, b, None] + root[:, b, :, None] * white[:, a, None]
-        change[:, :, own] += direct * weight[:, None, None]
+        change[:, :, own] += direct * curvature[:, None, None]
         change += ((pairs * in_weight[:, :1]) @ white.swapaxes(1, 2) @ flat).reshape(change.shape)
         change[:, a == b] *= np.sqrt(0.5)
         changes = self._expand(change, features)
@@ -127,19 +127,19 @@ class RowHessian:
 
     def _expand(self, coordinates: Array, features: Array) -> Array:
         """From a cell's coordinates to the rows of the table."""
-        slots = self.table.slots
-        out = np.zeros((*coordinates.shape[:2], *self.table.shape))
+        slots = self.coefficient_map.slots
+        out = np.zeros((*coordinates.shape[:2], *self.coefficient_map.shape))
         np.multiply(coordinates[:, :, :1], features[:, None, :, None], out=out[:, :, : slots.stop])
         out[:, :, slots.start :] += coordinates[:, :, 1:]
         return out.reshape(-1, len(self.lower))
 
     def _second_derivatives(self, mode: ConditionalMode, variance: Array, moved: Array) -> Array:
         """The second derivatives of k in eta and the parameters, by differencing each cell's analytic gradient."""
-        design = mode.factored.effects
-        table = self.table
-        cells = design.plan.cells
-        parameters = design.coefficients[table.own.start :]
-        owned = table.phi.start - table.own.start
+        random_design = mode.precision.random_design
+        coefficient_map = self.coefficient_map
+        cells = random_design.plan.cells
+        parameters = random_design.coefficients[coefficient_map.cell_effect.start :]
+        owned = coefficient_map.phi.start - coefficient_map.cell_effect.start
 
         def gradient(position: int, step: Array) -> Array:
             eta = mode.density.eta
@@ -149,24 +149,24 @@ class RowHessian:
             else:
                 eta = eta + step[:, None]
             density = cells.density(eta, shifted[:owned], shifted[owned:], mode.density, 0.01 * TIGHT)
-            in_eta, in_parameters = density.higher().gradient(density.score, density.weight, variance, moved)
+            in_eta, in_parameters = density.third_order().gradient(density.d_logp, density.curvature, variance, moved)
             found = np.array([in_eta, *in_parameters])
             if position > owned:
                 found[1 + owned :, :, 0] += cells.constant(shifted[owned:])[1]  # only its sum over rows is used
             return found
 
-        second = cell_slopes(table, gradient)
+        second = cell_slopes(coefficient_map, gradient)
         second[1:, 1:] = 0.5 * (second[1:, 1:] + second[1:, 1:].swapaxes(0, 1))
         return second
 
 
-def cell_slopes(table: CoefficientMap, function: Callable[[int, Array], Array]) -> Array:
+def cell_slopes(coefficient_map: CoefficientMap, function: Callable[[int, Array], Array]) -> Array:
     """Central differences of cell arrays in eta, at position 0, and then in each of a cell's parameters.
 
     `function` takes the position and a step for each trait.
     """
-    problem = table.layout.problem
-    owned = table.phi.start - table.own.start
+    problem = coefficient_map.layout.problem
+    owned = coefficient_map.phi.start - coefficient_map.cell_effect.start
     units = [problem.scale] * (1 + owned) + [np.ones(problem.traits) for _ in problem.dispersion]
     for family, traits in problem.families:
         for unit, parameter in zip(units[1 + owned :], family.parameters):

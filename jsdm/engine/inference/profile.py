@@ -48,7 +48,7 @@ class PenalisedConstraint(Objective):
     """An objective plus ``stiffness (measure - target)^2 / 2``."""
 
     def __init__(self, free: Objective, measure: Measure, target: float, stiffness: float) -> None:
-        super().__init__(free.table)
+        super().__init__(free.coefficient_map)
         self.free = free
         self.measure = measure
         self.target = target
@@ -57,8 +57,8 @@ class PenalisedConstraint(Objective):
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
         return self.free.loglik(x, state, tolerance)
 
-    def curvature(self, point: Point) -> Any:
-        return self.free.curvature(point)
+    def approximate_information(self, point: Point) -> Any:
+        return self.free.approximate_information(point)
 
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         point = self.free.evaluate(x, near, tolerance)
@@ -67,11 +67,11 @@ class PenalisedConstraint(Objective):
         value = point.value + 0.5 * self.stiffness * gap**2
         return Point(x, value if np.isfinite(value + gradient.sum()) else np.inf, gradient, point.state)
 
-    def metric(self, point: Point) -> Callable[[Array], Array]:
+    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
         """The free objective's preconditioner, with the spring added by the Sherman-Morrison formula."""
         normal = self.measure.gradient(point.x)
         pull = self.stiffness * (self.measure.value(point.x) - self.target)
-        solve = self.free.metric(point._replace(gradient=point.gradient - pull * normal))
+        solve = self.free.preconditioner(point._replace(gradient=point.gradient - pull * normal))
         along = solve(normal)
         weight = 1 / (1 / self.stiffness + normal @ along)
         return lambda gradient: solve(gradient) - weight * (along @ gradient) * along
@@ -107,7 +107,7 @@ class Profile:
     def _centre_on(self, optimum: Point) -> None:
         self.centre = self.lowest = Knot(self.measure.value(optimum.x), 0.0, 0.0, optimum)
         normal = self.measure.gradient(off_boundaries(self.objective.layout, optimum.x, 0.03))
-        self.spread = float(np.sqrt(normal @ self.objective.metric(optimum)(normal)))
+        self.spread = float(np.sqrt(normal @ self.objective.preconditioner(optimum)(normal)))
 
     def fit(self, target: float, stiffness: float, near: Knot) -> Knot:
         """The point of the profile at which a spring from `target` comes to rest."""

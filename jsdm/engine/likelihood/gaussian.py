@@ -37,25 +37,25 @@ def scatter_loglik(covariance: Array, scatter: Array, count: Array) -> tuple[flo
     return float(loglik), precision, 0.5 * (precision @ scatter @ precision - count[:, None, None] * precision)
 
 
-class State(NamedTuple):
+class StratumDerivatives(NamedTuple):
     """Each stratum's precision; the log-likelihood's derivative in its V and its fixed effects, and in the table."""
 
     precision: Array
     in_covariance: Array
     in_fixed: Array
-    in_table: Array
+    in_coefficients: Array
 
 
-def has_sufficient_statistics(table: CoefficientMap) -> bool:
+def has_sufficient_statistics(coefficient_map: CoefficientMap) -> bool:
     """Whether the model can be rotated, and is small enough for that to be the faster way."""
-    problem = table.layout.problem
+    problem = coefficient_map.layout.problem
     alike = all(np.ndim(cells) == 0 for cells in (problem.size, problem.weights, problem.variance))
     plain = problem.gaussian and problem.observed.all() and alike
-    if not plain or table.shape[0] * problem.traits > 3000 or problem.traits > max(100, problem.rows / 10):
+    if not plain or coefficient_map.shape[0] * problem.traits > 3000 or problem.traits > max(100, problem.rows / 10):
         return False
     if any(t.on_traits or len(t.lv_covariates) or (t.design.features != 1).any() for t in problem.terms):
         return False
-    shared = [(problem.terms[c.term], c.related) for c in table.components if c.tier == "node"]
+    shared = [(problem.terms[c.term], c.related) for c in coefficient_map.components if c.tier == "node"]
     if any(term.block.constant_diagonal is None or (term.level != shared[0][0].level).any() for term, _ in shared):
         return False
     related = [term for term, related in shared if related]
@@ -71,8 +71,8 @@ def has_sufficient_statistics(table: CoefficientMap) -> bool:
 class GaussianSufficient(Objective):
     """The likelihood of a model that `has_sufficient_statistics`."""
 
-    def __init__(self, table: CoefficientMap) -> None:
-        super().__init__(table)
+    def __init__(self, coefficient_map: CoefficientMap) -> None:
+        super().__init__(coefficient_map)
         problem = self.problem
         features = self.problem.fixed.features
         y = problem.y - problem.offset
@@ -85,7 +85,7 @@ class GaussianSufficient(Objective):
         self.xy = scatter[:, :split, split:]
         self.yy = scatter[:, split:, split:]
         # With one stratum and a coefficient for every feature and trait, the estimates are least squares.
-        self.separable = len(self.count) == 1 and bool((table.direct[table.linear] >= 0).all())
+        self.separable = len(self.count) == 1 and bool((coefficient_map.direct[coefficient_map.linear] >= 0).all())
         self.spread = np.empty((0, 0))
         if len(problem.fixed) and not self.separable:
             self.spread = problem.fixed.matrix().toarray()
@@ -96,10 +96,10 @@ class GaussianSufficient(Objective):
 
     def _stratify(self, data: Array) -> tuple[Array, Array, Array]:
         """Each stratum's number of rows, multipliers of the slots, and scatter of features and responses."""
-        table = self.table
+        coefficient_map = self.coefficient_map
         rows = data.shape[1]
-        ones = np.ones(table.slots.stop - table.slots.start)
-        shared = [c for c in table.components if c.tier == "node"]
+        ones = np.ones(coefficient_map.slots.stop - coefficient_map.slots.start)
+        shared = [c for c in coefficient_map.components if c.tier == "node"]
         if not shared:
             return np.array([float(rows)]), ones[None], (data @ data.T)[None]
         _, level, sizes = np.unique(self.problem.terms[shared[0].term].level, return_inverse=True, return_counts=True)
@@ -117,16 +117,16 @@ class GaussianSufficient(Objective):
             count = np.ones(len(sizes), int)
             scatter = turned[:, :, None] * turned[:, None]
         multipliers = np.tile(ones, (len(sizes) + 1, 1))
-        multipliers[:, table.row_slots :] = np.append(0, sizes)[:, None]
+        multipliers[:, coefficient_map.row_slots :] = np.append(0, sizes)[:, None]
         if related is not None:
             multipliers[1:, related.slots] *= variance * block.spectrum.values[:, None]
         count = np.append(rows - count.sum(), count).astype(float)
         return count[count > 0], multipliers[count > 0], np.concatenate([[within @ within.T], scatter])[count > 0]
 
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
-        table = self.table
-        coefficients = self.table(x)
-        shift = coefficients[table.linear] - self.centre
+        coefficient_map = self.coefficient_map
+        coefficients = self.coefficient_map(x)
+        shift = coefficients[coefficient_map.linear] - self.centre
         left = self.xy - self.xx @ shift
         scatter = self.yy - shift.T @ left - self.xy.swapaxes(1, 2) @ shift
         loglik, precision, slope = scatter_loglik(self._covariance(coefficients), scatter, self.count)
@@ -135,15 +135,21 @@ class GaussianSufficient(Objective):
             loglik += 0.5 * (self.spread.shape[1] * np.log(2 * np.pi) - factor.logdet)
             spread = (self.spread @ factor.solve(self.spread.T)).reshape(shift.shape * 2)
             slope = slope + 0.5 * precision @ np.tensordot(self.xx, spread, ((1, 2), (0, 2))) @ precision
-        in_table = np.empty(coefficients.shape)
+        in_coefficients = np.empty(coefficients.shape)
         pull = left @ precision
-        in_table[table.linear] = pull.sum(axis=0)
-        loadings = coefficients[table.slots]
-        in_table[table.slots] = 2 * np.einsum("jc,jct->ct", self.multipliers, loadings @ slope)
-        in_table[table.own.start :] = 2 * coefficients[table.own.start :] * slope.sum(axis=0).diagonal()
-        return loglik + self.constant, table.pull(x, in_table), State(precision, slope, pull, in_table)
+        in_coefficients[coefficient_map.linear] = pull.sum(axis=0)
+        loadings = coefficients[coefficient_map.slots]
+        in_coefficients[coefficient_map.slots] = 2 * np.einsum("jc,jct->ct", self.multipliers, loadings @ slope)
+        in_coefficients[coefficient_map.cell_effect.start :] = (
+            2 * coefficients[coefficient_map.cell_effect.start :] * slope.sum(axis=0).diagonal()
+        )
+        return (
+            loglik + self.constant,
+            coefficient_map.chain_gradient(x, in_coefficients),
+            StratumDerivatives(precision, slope, pull, in_coefficients),
+        )
 
-    def curvature(self, point: Point) -> Array:
+    def approximate_information(self, point: Point) -> Array:
         """The Fisher information."""
         precision = point.state.precision
         return self._carry(point, self._traces(point, self.count[:, None, None] * precision, precision))
@@ -151,8 +157,8 @@ class GaussianSufficient(Objective):
     def information(self, point: Point) -> Array:
         if self.problem.reml and self.spread.size:
             return super().information(point)
-        table = self.table
-        precision, slope, pull, in_table = point.state
+        coefficient_map = self.coefficient_map
+        precision, slope, pull, in_coefficients = point.state
         traces = self._traces(point, self.count[:, None, None] * precision + 4 * slope, precision)
         slots = self.multipliers.shape[1]
         each = np.arange(self.problem.traits)
@@ -161,16 +167,16 @@ class GaussianSufficient(Objective):
             traces[row, each, row, each] -= 2 * slope.sum(axis=0).diagonal()
         information = self._carry(point, traces)
         if self.spread.size:
-            loadings, own = self._parts(table(point.x))
+            loadings, own = self._parts(coefficient_map(point.x))
             across = np.tensordot(pull, loadings @ precision, (0, 0)).transpose(2, 1, 0, 3)
             across += np.tensordot(loadings @ pull.swapaxes(1, 2), precision, (0, 0)).transpose(0, 2, 1, 3)
             single = 2 * own[:, :, None, None] * np.einsum("jft,jts->tfs", pull, precision)
             across = np.concatenate([across, single]).reshape(-1, self.centre.size) @ self.spread
-            across = table.jacobian(point.x)[:, self.centre.size :] @ across
+            across = coefficient_map.jacobian(point.x)[:, self.centre.size :] @ across
             information[:, self.layout.fixed] += across
             information[self.layout.fixed] += across.T
-        if not table.is_linear:
-            information -= table.bend(point.x, in_table)
+        if not coefficient_map.is_linear:
+            information -= coefficient_map.chain_hessian(point.x, in_coefficients)
         return self.layout.penalise(information)
 
     def fixed_information(self, point: Point) -> Array:
@@ -178,23 +184,25 @@ class GaussianSufficient(Objective):
 
     def _covariance(self, coefficients: Array) -> Array:
         scaled, own = self._parts(coefficients)
-        return coefficients[self.table.slots].T @ scaled + np.diag((own**2).sum(axis=0) + self.problem.floor)
+        return coefficients[self.coefficient_map.slots].T @ scaled + np.diag((own**2).sum(axis=0) + self.problem.floor)
 
     def _fixed_information(self, precision: Array) -> Array:
         size = self.centre.size
         whole = np.tensordot(self.xx, precision, (0, 0)).transpose(0, 2, 1, 3).reshape(size, size)
         if self.separable:
-            order = np.argsort(self.table.direct[self.table.linear].ravel())
+            order = np.argsort(self.coefficient_map.direct[self.coefficient_map.linear].ravel())
             return whole[np.ix_(order, order)]
         return self.spread.T @ whole @ self.spread
 
     def _parts(self, coefficients: Array) -> tuple[Array, Array]:
         """Half the derivative of V: each stratum's loadings times their multipliers, and the diagonal's sds."""
-        return self.multipliers[:, :, None] * coefficients[self.table.slots], coefficients[self.table.own.start :]
+        return self.multipliers[:, :, None] * coefficients[self.coefficient_map.slots], coefficients[
+            self.coefficient_map.cell_effect.start :
+        ]
 
     def _traces(self, point: Point, a: Array, b: Array) -> Array:
         """``tr(a dV b dV) / 2`` summed over strata, between entries of the table below its linear rows."""
-        loadings, own = self._parts(self.table(point.x))
+        loadings, own = self._parts(self.coefficient_map(point.x))
         slots = loadings.shape[1]
         turned = loadings.swapaxes(1, 2)
         a_l = loadings @ a
@@ -211,7 +219,7 @@ class GaussianSufficient(Objective):
 
     def _carry(self, point: Point, traces: Array) -> Array:
         """Turn `_traces` into a matrix over x, beside the fixed effects' information."""
-        jacobian = self.table.jacobian(point.x)[:, self.centre.size :]
+        jacobian = self.coefficient_map.jacobian(point.x)[:, self.centre.size :]
         whole = jacobian @ (jacobian @ traces.reshape(jacobian.shape[1], -1)).T
         whole[self.layout.fixed, self.layout.fixed] = self.fixed_information(point)
         return whole

@@ -19,7 +19,7 @@ from jsdm.engine.likelihood.inflation import InflatedObservations
 from jsdm.engine.likelihood.laplace.elimination import PrecisionFactor
 from jsdm.engine.likelihood.observations import Density, Observations
 from jsdm.engine.likelihood.shards import is_independent
-from jsdm.engine.predict.posterior import Posterior, posterior_table
+from jsdm.engine.predict.posterior import Posterior, posterior_map
 from jsdm.engine.problem import Problem
 from jsdm.parallel import engine_context
 
@@ -45,21 +45,21 @@ class Correction(NamedTuple):
 def laplace_correction(problem: Problem, x: Array, seed: int = 0) -> Correction:
     """Estimate what the Laplace approximation leaves out. The draws depend on the seed alone, not on x."""
     rng = np.random.default_rng(seed)
-    table = posterior_table(problem)
+    coefficient_map = posterior_map(problem)
     share = 1.0
-    if problem.y.size > _MOST_CELLS and is_independent(table):
+    if problem.y.size > _MOST_CELLS and is_independent(coefficient_map):
         count = min(max(_MOST_CELLS // problem.traits, 200), problem.rows)
         share = count / problem.rows
         problem = problem.take(np.sort(rng.choice(problem.rows, count, replace=False)))
-        table = posterior_table(problem)
+        coefficient_map = posterior_map(problem)
     with engine_context():
-        posterior = Posterior(table, x)
+        posterior = Posterior(coefficient_map, x)
         group = _groups(problem)
-        phi = posterior.coefficients[table.phi]
+        phi = posterior.coefficients[coefficient_map.phi]
         remainder, cost = _remainder(posterior.plan.cells, posterior.mode.density, phi)
         pairs = []
         for _ in range(int(np.clip(_WORK / (2 * cost * problem.y.size), _FEWEST_PAIRS, _MOST_PAIRS))):
-            move = posterior.design.apply(_draw(posterior.factored, rng))
+            move = posterior.random_design.apply(_draw(posterior.precision, rng))
             pairs.append(np.logaddexp(*(np.bincount(group, remainder(side).sum(axis=0)) for side in (move, -move))))
         mean = logsumexp(pairs, axis=0) - np.log(len(pairs))
         variance = np.exp(pairs - mean).var(axis=0, ddof=1)
@@ -80,14 +80,14 @@ def _groups(problem: Problem) -> Array:
     return connected_components(sp.block_array([[None, member], [member.T, None]]))[1][: len(rows)]
 
 
-def _draw(factored: PrecisionFactor, rng: np.random.Generator) -> Array:
+def _draw(precision: PrecisionFactor, rng: np.random.Generator) -> Array:
     """A draw of all the effects from N(0, H^-1)."""
-    effects = factored.draw(rng)
-    plan = factored.plan
-    if plan.border and plan.border.size:
+    effects = precision.draw(rng)
+    plan = precision.plan
+    if plan.trait_tier and plan.trait_tier.size:
         pull = np.zeros(len(effects))
-        pull[plan.in_border] = factored.random.upper.T @ rng.standard_normal(plan.border.size)
-        effects += factored.solve(pull)
+        pull[plan.in_trait_tier] = precision.random.upper.T @ rng.standard_normal(plan.trait_tier.size)
+        effects += precision.solve(pull)
     return effects
 
 
@@ -96,20 +96,22 @@ def _remainder(cells: Observations, density: Density, phi: Array) -> tuple[Calla
     if isinstance(cells, InflatedObservations) and density.counts:
         of_counts, cost = _remainder(cells.counts, density.counts, phi)
         return lambda move: cells.remainder(density, phi, move, of_counts(move)), cost
-    centre = density.eta + density.own
+    centre = density.eta + density.cell_effect
     at_mode = cells.expand(centre, phi)
 
     def plain(move: Array) -> Array:
         found = (
-            cells.expand(centre + move, phi).logp - at_mode.logp - move * (at_mode.score - at_mode.weight * move / 2)
+            cells.expand(centre + move, phi).logp
+            - at_mode.logp
+            - move * (at_mode.d_logp - at_mode.curvature * move / 2)
         )
         return np.where(np.isnan(found), -np.inf, found)
 
-    if not np.any(density.own_variance):
+    if not np.any(density.cell_variance):
         return plain, 1
-    keep = 1 / np.maximum(1 + density.own_variance * at_mode.weight, 1e-3)
+    keep = 1 / np.maximum(1 + density.cell_variance * at_mode.curvature, 1e-3)
     nodes, weights = np.polynomial.hermite_e.hermegauss(_OWN_NODES)
-    sd = np.sqrt(density.own_variance * keep)
+    sd = np.sqrt(density.cell_variance * keep)
     weights = weights / weights.sum()
 
     def integrated(move: Array) -> Array:

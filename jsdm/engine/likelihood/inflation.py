@@ -37,39 +37,41 @@ class InflatedObservations(Observations):
             if isinstance(family, ZeroInflatedPoisson):
                 self.position[traits] = len(family.parameters) - 1
 
-    def density(self, eta: Array, own_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
-        if not len(own_sd) and np.ndim(self.problem.variance) == 0:
-            return super().density(eta, own_sd, phi, near, tolerance)
-        counts = self.counts.density(eta, own_sd, phi, near and near.counts, tolerance)
+    def density(self, eta: Array, cell_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
+        if not len(cell_sd) and np.ndim(self.problem.variance) == 0:
+            return super().density(eta, cell_sd, phi, near, tolerance)
+        counts = self.counts.density(eta, cell_sd, phi, near and near.counts, tolerance)
         logp = counts.logp
-        score = counts.score
-        weight = counts.weight
-        variance = counts.own_variance
+        d_logp = counts.d_logp
+        curvature = counts.curvature
+        variance = counts.cell_variance
 
-        def higher() -> ThirdOrder:
+        def third_order() -> ThirdOrder:
             # The correction stays out of the search for the mode, so the zeros are added with it and without it.
-            whole = counts.higher()
+            whole = counts.third_order()
             correction = _correction(counts)
-            direct = [sd * score**2 for sd in own_sd[:, :, None]]
-            direct += [d.logp for d in self.counts.expand(eta + counts.own, phi).higher()[1]]
+            direct = [sd * d_logp**2 for sd in cell_sd[:, :, None]]
+            direct += [d.logp for d in self.counts.expand(eta + counts.cell_effect, phi).third_order()[1]]
             parameters = [d._replace(logp=part) for d, part in zip(whole.parameters, direct)]
-            bare = self._inflate(Expansion(logp, score, weight, lambda: (whole.slope, parameters)), phi)
-            corrected = self._inflate(Expansion(logp + correction, score + whole.shift, weight, lambda: whole[2:]), phi)
-            slope, found = bare.higher()
-            found = [d._replace(logp=other.logp) for d, other in zip(found, corrected.higher()[1])]
+            bare = self._inflate(Expansion(logp, d_logp, curvature, lambda: (whole.slope, parameters)), phi)
+            corrected = self._inflate(
+                Expansion(logp + correction, d_logp + whole.shift, curvature, lambda: whole[2:]), phi
+            )
+            slope, found = bare.third_order()
+            found = [d._replace(logp=other.logp) for d, other in zip(found, corrected.third_order()[1])]
             total = whole.correction + float((corrected.logp - bare.logp - correction).sum())
-            return ThirdOrder(total, corrected.score - bare.score, slope, found)
+            return ThirdOrder(total, corrected.d_logp - bare.d_logp, slope, found)
 
         mixed = self._inflate(_bare(logp, counts), phi)
-        return Density(eta, *mixed[:3], higher, variance * mixed.score, variance, counts)
+        return Density(eta, *mixed[:3], third_order, variance * mixed.d_logp, variance, counts)
 
     def remainder(self, density: Density, phi: Array, move: Array, of_counts: Array) -> Array:
         """What each cell's expansion leaves out of its log-density after a move in eta, given that of its count."""
         counts = density.counts
         before = counts.logp + _correction(counts)
-        after = before + move * (counts.score - 0.5 * counts.weight * move) + of_counts
+        after = before + move * (counts.d_logp - 0.5 * counts.curvature * move) + of_counts
         start, end = (self._inflate(_bare(logp, counts), phi).logp for logp in (before, after))
-        return np.nan_to_num(end - start - move * (density.score - 0.5 * density.weight * move), nan=-np.inf)
+        return np.nan_to_num(end - start - move * (density.d_logp - 0.5 * density.curvature * move), nan=-np.inf)
 
     def _inflate(self, counts: Expansion, phi: Array) -> Expansion:
         """Add the zeros to the traits that have them, and leave the other traits as they are."""
@@ -83,24 +85,24 @@ class InflatedObservations(Observations):
         def choose(inflated: Any, plain: Any) -> Any:
             return inflated if position.min() >= 0 else np.where(position >= 0, inflated, plain)
 
-        def higher() -> tuple[Any, list[Derivatives]]:
-            slope, (*found, in_angle) = mixed.higher()
-            plain_slope, plain = counts.higher()
+        def third_order() -> tuple[Any, list[Derivatives]]:
+            slope, (*found, in_angle) = mixed.third_order()
+            plain_slope, plain = counts.third_order()
             found = [Derivatives(*map(choose, *pair)) for pair in zip(found, plain)]
             for at in np.unique(position[position >= 0]):
                 pairs = zip(in_angle, found[at - len(phi)])
                 found[at - len(phi)] = Derivatives(*(np.where(position == at, *pair) for pair in pairs))
             return choose(slope, plain_slope), found
 
-        logp, score, weight = map(choose, mixed[:3], counts[:3])
-        return Expansion(logp, score, weight, higher)
+        logp, d_logp, curvature = map(choose, mixed[:3], counts[:3])
+        return Expansion(logp, d_logp, curvature, third_order)
 
 
 def _bare(logp: Array, counts: Density) -> Expansion:
     """An expansion whose higher derivatives are not needed."""
-    return Expansion(logp, counts.score, counts.weight, lambda: (0.0, []))
+    return Expansion(logp, counts.d_logp, counts.curvature, lambda: (0.0, []))
 
 
 def _correction(counts: Density) -> Array:
     """Each cell's ``log(k) / 2``; see `cells`."""
-    return 0.5 * np.log1p(-np.minimum(counts.own_variance * counts.weight, 1 - 1e-15))
+    return 0.5 * np.log1p(-np.minimum(counts.cell_variance * counts.curvature, 1 - 1e-15))

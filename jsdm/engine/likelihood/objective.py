@@ -34,29 +34,29 @@ class Objective(ABC):
     noise = 1e-6
     """How far changes in the value may stray from what the gradient says."""
 
-    def __init__(self, table: CoefficientMap) -> None:
-        self.table = table
-        self.layout = table.layout
-        self.problem = table.layout.problem
+    def __init__(self, coefficient_map: CoefficientMap) -> None:
+        self.coefficient_map = coefficient_map
+        self.layout = coefficient_map.layout
+        self.problem = coefficient_map.layout.problem
 
     @abstractmethod
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
         """The log-likelihood, its gradient and the new state."""
 
     @abstractmethod
-    def curvature(self, point: Point) -> Array | sp.csr_array:
+    def approximate_information(self, point: Point) -> Array | sp.csr_array:
         """A cheap positive semi-definite stand-in for the information."""
 
     def with_responses(self, y: Array) -> "Objective":
         """The objective for other responses in the same cells, sharing all that does not depend on them."""
-        table = copy(self.table)
+        coefficient_map = copy(self.coefficient_map)
         layout = copy(self.layout)
-        table.layout = layout
+        coefficient_map.layout = layout
         layout.problem = replace(self.problem, y=np.where(self.problem.observed, y, self.problem.y))
-        return self._rebuilt(table)
+        return self._rebuilt(coefficient_map)
 
-    def _rebuilt(self, table: CoefficientMap) -> "Objective":
-        return type(self)(table)
+    def _rebuilt(self, coefficient_map: CoefficientMap) -> "Objective":
+        return type(self)(coefficient_map)
 
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         """The objective at x; infinite where the likelihood cannot be computed."""
@@ -65,7 +65,7 @@ class Objective(ABC):
         value = penalty - loglik
         return Point(x, value if np.isfinite(value + gradient.sum()) else np.inf, pull - gradient, state)
 
-    def metric(self, point: Point) -> Callable[[Array], Array]:
+    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
         """A function that divides a gradient by the approximate information: the preconditioner."""
         matrix = self._damped(point)
         if isinstance(matrix, np.ndarray):
@@ -117,7 +117,7 @@ class Objective(ABC):
 
     def project(self, x: Array, matrix: Array) -> Array:
         """Carry a symmetric matrix over the flattened table to one over x."""
-        jacobian = self.table.jacobian(x)
+        jacobian = self.coefficient_map.jacobian(x)
         return jacobian @ (jacobian @ matrix).T
 
     @cached_property
@@ -144,7 +144,7 @@ class Objective(ABC):
                 extra[at][:size] += block.levels / (length[at][:size] ** 2 + 0.05)
         extra[layout.fixed] = 1e-10
         diagonal = extra / typical**2
-        matrix = self.curvature(point)
+        matrix = self.approximate_information(point)
         if isinstance(matrix, np.ndarray):
             return layout.penalise(matrix + np.diag(diagonal))
         matrix = matrix + sp.diags_array(diagonal + layout.penalty + 1e-12 * matrix.diagonal())

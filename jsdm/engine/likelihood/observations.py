@@ -29,26 +29,27 @@ class ThirdOrder(NamedTuple):
     slope: Any
     parameters: list[Derivatives]
 
-    def gradient(self, score: Array, weight: Array, variance: Array, response: Any) -> tuple[Array, list[Array]]:
+    def gradient(self, d_logp: Array, curvature: Array, variance: Array, adjoint: Any) -> tuple[Array, list[Array]]:
         """Each cell's total derivative in eta and in each parameter, given v and Z a (see `laplace`)."""
         half = 0.5 * variance
-        in_eta = score + self.shift - half * self.slope - weight * response
-        return in_eta, [d.logp - half * d.weight + response * d.score for d in self.parameters]
+        in_eta = d_logp + self.shift - half * self.slope - curvature * adjoint
+        return in_eta, [d.logp - half * d.curvature + adjoint * d.d_logp for d in self.parameters]
 
 
 class Density(NamedTuple):
-    """The expansion of every cell. `own` is the mode of each cell's own effect, whose variance is `own_variance`.
+    """The expansion of every cell.
 
+    `cell_effect` is the mode of each cell's own effect, whose prior variance is `cell_variance`.
     `counts` is the density before zeros were added to it; see `inflation`.
     """
 
     eta: Array
     logp: Array
-    score: Array
-    weight: Array
-    higher: Callable[[], ThirdOrder]
-    own: Any = 0.0
-    own_variance: Any = 0.0
+    d_logp: Array
+    curvature: Array
+    third_order: Callable[[], ThirdOrder]
+    cell_effect: Any = 0.0
+    cell_variance: Any = 0.0
     counts: Any = None
 
 
@@ -96,47 +97,57 @@ class Observations:
                 cells[part] = np.broadcast_to(slope, y.shape)[place]
         return found if self.weights is None else found * self.weights
 
-    def density(self, eta: Array, own_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
-        """Expand about eta; `own_sd` has one row or none, and `near` guides the search for cells' own effects."""
-        if not len(own_sd) and np.ndim(self.problem.variance) == 0:
+    def density(self, eta: Array, cell_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
+        """Expand about eta; `cell_sd` has one row or none, and `near` guides the search for cells' own effects."""
+        if not len(cell_sd) and np.ndim(self.problem.variance) == 0:
             plain = self.expand(eta, phi)
-            return Density(eta, *plain[:3], lambda: ThirdOrder(0.0, 0.0, *plain.higher()))
-        variance = (own_sd**2).sum(axis=0)[:, None] + self.problem.variance
+            return Density(eta, *plain[:3], lambda: ThirdOrder(0.0, 0.0, *plain.third_order()))
+        variance = (cell_sd**2).sum(axis=0)[:, None] + self.problem.variance
         limit = np.inf if self.problem.gaussian else 1.5 * self.scale
-        own: Any = 0.0
+        cell_effect: Any = 0.0
         if self.problem.gaussian:
             share = variance / (variance + self.problem.normal_variance(phi))
-            own = (self.problem.y - eta) * (share if self.mask is None else share * self.mask)
+            cell_effect = (self.problem.y - eta) * (share if self.mask is None else share * self.mask)
         elif near is not None:
             # Stay close to the last total predictor, which the data pin down better than they pin eta.
-            pinned = near.weight / np.maximum(1 - near.own_variance * near.weight, 0.05)
-            own = variance * (near.score + pinned * (near.eta + near.own - eta)) / (1 + variance * np.abs(pinned))
+            pinned = near.curvature / np.maximum(1 - near.cell_variance * near.curvature, 0.05)
+            cell_effect = (
+                variance
+                * (near.d_logp + pinned * (near.eta + near.cell_effect - eta))
+                / (1 + variance * np.abs(pinned))
+            )
         for _ in range(60):
-            plain = self.expand(eta + own, phi)
-            keep = 1 / np.maximum(1 + variance * plain.weight, 1e-3)
-            step = keep * (variance * plain.score - own)
+            plain = self.expand(eta + cell_effect, phi)
+            shrinkage = 1 / np.maximum(1 + variance * plain.curvature, 1e-3)
+            step = shrinkage * (variance * plain.d_logp - cell_effect)
             if not (np.abs(step) / self.scale).max() > 0.01 * tolerance:
                 break
-            own = own + np.clip(step, -limit, limit)
-        weight = keep * plain.weight
-        score = keep * plain.score + weight * own
-        logp = plain.logp + step * (plain.score - 0.5 * plain.weight * step) - 0.5 * variance * score**2
+            cell_effect = cell_effect + np.clip(step, -limit, limit)
+        curvature = shrinkage * plain.curvature
+        d_logp = shrinkage * plain.d_logp + curvature * cell_effect
+        logp = plain.logp + step * (plain.d_logp - 0.5 * plain.curvature * step) - 0.5 * variance * d_logp**2
 
-        def higher() -> ThirdOrder:
-            slope, parameters = plain.higher()
-            pull = -0.5 * variance * keep
-            squared = keep * keep
+        def third_order() -> ThirdOrder:
+            slope, parameters = plain.third_order()
+            pull = -0.5 * variance * shrinkage
+            squared = shrinkage * shrinkage
             found = []
-            for sd in own_sd[:, :, None]:
-                moved = slope * keep * score
-                in_variance = 0.5 * (score**2 - weight) + pull * moved, -weight * score, squared * moved - weight**2
+            for sd in cell_sd[:, :, None]:
+                moved = slope * shrinkage * d_logp
+                in_variance = (
+                    0.5 * (d_logp**2 - curvature) + pull * moved,
+                    -curvature * d_logp,
+                    squared * moved - curvature**2,
+                )
                 found.append(Derivatives(*(2 * sd * part for part in in_variance)))
             for d in parameters:
-                moved = d.weight + slope * variance * keep * d.score
-                found.append(Derivatives(d.logp + pull * moved, keep * d.score, squared * moved))
-            return ThirdOrder(0.5 * float(np.log(keep).sum()), pull * slope * keep, slope * squared * keep, found)
+                moved = d.curvature + slope * variance * shrinkage * d.d_logp
+                found.append(Derivatives(d.logp + pull * moved, shrinkage * d.d_logp, squared * moved))
+            return ThirdOrder(
+                0.5 * float(np.log(shrinkage).sum()), pull * slope * shrinkage, slope * squared * shrinkage, found
+            )
 
-        return Density(eta, logp, score, weight, higher, own + step, variance)
+        return Density(eta, logp, d_logp, curvature, third_order, cell_effect + step, variance)
 
     def expand(self, eta: Array, phi: Array) -> Expansion:
         """The families' own expansions, weighted."""
@@ -147,14 +158,14 @@ class Observations:
             for family, part, y, size in self.groups
         ]
 
-        def higher() -> tuple[Any, list[Derivatives]]:
-            slopes, found = zip(*(part.higher() for part in parts))
+        def third_order() -> tuple[Any, list[Derivatives]]:
+            slopes, found = zip(*(part.third_order() for part in parts))
             absent = Derivatives(0.0, 0.0, 0.0)
             padded = zip(*([*some, *[absent] * (len(phi) - len(some))] for some in found))
             return self._join(slopes), [Derivatives(*map(self._join, zip(*position))) for position in padded]
 
-        logp, score, weight = (self._join([part[i] for part in parts]) for i in range(3))
-        return Expansion(logp, score, weight, higher)
+        logp, d_logp, curvature = (self._join([part[i] for part in parts]) for i in range(3))
+        return Expansion(logp, d_logp, curvature, third_order)
 
     def _join(self, parts: Any) -> Any:
         joined = parts[0]

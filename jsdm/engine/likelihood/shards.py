@@ -36,32 +36,34 @@ _KEPT_CELLS = 1_500_000  # beyond this, only the modes are kept between evaluati
 
 
 class Solution(NamedTuple):
-    """One chunk of rows at its mode. `response` is a, and `in_parameters` each cell's derivative in each parameter."""
+    """One chunk of rows at its mode. `adjoint` is a, and `in_parameters` each cell's derivative in each parameter."""
 
     mode: ConditionalMode
     moments: Moments
-    higher: ThirdOrder
-    response: Array
+    third_order: ThirdOrder
+    adjoint: Array
     in_parameters: list[Array]
 
 
 class Laplace(Objective):
     """The likelihood, summed over chunks of rows when rows are independent."""
 
-    def __init__(self, table: CoefficientMap, nodes: SparseTier | None = None) -> None:
-        super().__init__(table)
+    def __init__(self, coefficient_map: CoefficientMap, nodes: SparseTier | None = None) -> None:
+        super().__init__(coefficient_map)
         problem = self.problem
-        self.independent = not problem.reml and is_independent(table)
+        self.independent = not problem.reml and is_independent(coefficient_map)
         count = -(-problem.y.size // max(_CHUNK_CELLS, 100 * problem.traits)) if self.independent else 1
         edges = np.linspace(0, problem.rows, count + 1).astype(int)
-        self.chunks = [EliminationPlan(problem.take(slice(a, b)), table, nodes=nodes) for a, b in pairwise(edges)]
+        self.chunks = [
+            EliminationPlan(problem.take(slice(a, b)), coefficient_map, sparse_tier=nodes) for a, b in pairwise(edges)
+        ]
         self.keeps = count == 1 or problem.y.size <= _KEPT_CELLS
         self.dense = self._affords_dense_curvature()
 
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
-        coefficients = self.table(x)
+        coefficients = self.coefficient_map(x)
         total = 0.0
-        in_table = np.zeros(coefficients.shape)
+        in_coefficients = np.zeros(coefficients.shape)
         in_x = np.zeros(len(x))
         states = []
         for chunk, near in zip(self.chunks, state or [None] * len(self.chunks)):
@@ -69,39 +71,43 @@ class Laplace(Objective):
             mode = find_mode(RandomDesign(chunk, x, coefficients), near, tolerance)
             if mode is None:
                 return np.nan, in_x, None
-            value, solution = self.add_chunk(mode, in_table, in_x)
+            value, solution = self.add_chunk(mode, in_coefficients, in_x)
             total += value
             states.append(solution if self.keeps else mode.effects + mode.step)
-        return total, in_x + self.table.pull(x, in_table), states
+        return total, in_x + self.coefficient_map.chain_gradient(x, in_coefficients), states
 
-    def add_chunk(self, mode: ConditionalMode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
+    def add_chunk(self, mode: ConditionalMode, in_coefficients: Array, in_x: Array) -> tuple[float, Solution]:
         """See `accumulate`."""
-        return accumulate(mode, in_table, in_x)
+        return accumulate(mode, in_coefficients, in_x)
 
-    def curvature(self, point: Point) -> Array | sp.csr_array:
+    def approximate_information(self, point: Point) -> Array | sp.csr_array:
         """Gauss-Newton in the coefficients and loadings, whole or trait by trait; squared scores for the rest."""
-        table = self.table
+        coefficient_map = self.coefficient_map
         traits = self.problem.traits
-        height = table.slots.stop
+        height = coefficient_map.slots.stop
         linear: Any = 0.0
-        others = table.shape[0] - height
+        others = coefficient_map.shape[0] - height
         rest = np.zeros((others, others, traits))
         for solution in self._solutions(point, 1e-2):
-            factored = solution.mode.factored
+            precision = solution.mode.precision
             features = _features(solution.mode)
-            weight = factored.weight
+            curvature = precision.curvature
             if self.dense:
-                factored = factored if weight.min() >= 0 else PrecisionFactor(factored.effects, np.maximum(weight, 0))
-                linear = linear + factored.information(features)
+                precision = (
+                    precision
+                    if curvature.min() >= 0
+                    else PrecisionFactor(precision.random_design, np.maximum(curvature, 0))
+                )
+                linear = linear + precision.information(features)
             else:
-                marginal = np.maximum(weight - weight * weight * solution.moments.eta, 0)
+                marginal = np.maximum(curvature - curvature * curvature * solution.moments.eta, 0)
                 linear = linear + trait_blocks(features, marginal, features)
             if len(rest):
                 cells = np.array(solution.in_parameters)
-                phi = factored.effects.coefficients[table.phi]
-                cells[len(cells) - len(phi) :] += factored.plan.cells.constant_slopes(phi)
+                phi = precision.random_design.coefficients[coefficient_map.phi]
+                cells[len(cells) - len(phi) :] += precision.plan.cells.constant_slopes(phi)
                 rest += np.einsum("pti,qti->pqt", cells, cells)
-        size = table.shape[0] * traits
+        size = coefficient_map.shape[0] * traits
         # A trait's parameters can trade off, as the Tweedie phi and power do for amounts far from 1.
         a, b, trait = np.indices(rest.shape).reshape(3, -1)
         rows = (height + a) * traits + trait
@@ -113,25 +119,25 @@ class Laplace(Objective):
             return self.project(point.x, matrix)
         a, b, trait = np.indices(linear.shape).reshape(3, -1)
         at = np.append(a * traits + trait, rows), np.append(b * traits + trait, columns)
-        jacobian = table.jacobian(point.x)
+        jacobian = coefficient_map.jacobian(point.x)
         return jacobian @ sp.csr_array((np.append(linear, rest), at), shape=(size, size)) @ jacobian.T
 
-    def metric(self, point: Point) -> Callable[[Array], Array]:
+    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
         """Trait-by-trait blocks miss the moves of all traits that a shift of the scores undoes; add those."""
-        by_trait = super().metric(point)
-        table = self.table
-        height = table.slots.start + table.row_slots
-        local = slice(table.slots.start, table.slots.start + table.row_slots)
-        free = np.flatnonzero((table.direct[:height] >= 0).all(axis=1))
-        if self.dense or not table.row_slots or not len(free):
+        by_trait = super().preconditioner(point)
+        coefficient_map = self.coefficient_map
+        height = coefficient_map.slots.start + coefficient_map.row_slots
+        local = slice(coefficient_map.slots.start, coefficient_map.slots.start + coefficient_map.row_slots)
+        free = np.flatnonzero((coefficient_map.direct[:height] >= 0).all(axis=1))
+        if self.dense or not coefficient_map.row_slots or not len(free):
             return by_trait
         gram = 0.0
         for chunk, state in zip(self.chunks, point.state):
             effects = state.mode.effects if isinstance(state, Solution) else state
-            features = np.vstack([chunk.features, effects[chunk.in_rows].reshape(chunk.local, -1)])[free]
+            features = np.vstack([chunk.features, effects[chunk.in_row_tier].reshape(chunk.local, -1)])[free]
             gram = gram + features @ features.T
-        at = table.direct[free]
-        loadings = table(point.x)[local]
+        at = coefficient_map.direct[free]
+        loadings = coefficient_map(point.x)[local]
         matrix: Array = np.kron(gram, np.eye(len(loadings))).reshape(len(free), len(loadings), len(free), -1)
         each = np.arange(len(free))
         matrix[each, :, each, :] += (loadings * self.layout.penalty[at][:, None]) @ loadings.T
@@ -150,17 +156,17 @@ class Laplace(Objective):
         plain = not any(family.normal for family, _ in self.problem.families) or self._sigma_matters(point)
         if not (self.independent and plain):
             return super().information(point)
-        in_table = np.zeros(self.table.shape)
-        information = self.project(point.x, self.table_information(point, in_table))
-        if not self.table.is_linear:
-            information -= self.table.bend(point.x, in_table)
+        in_coefficients = np.zeros(self.coefficient_map.shape)
+        information = self.project(point.x, self.table_information(point, in_coefficients))
+        if not self.coefficient_map.is_linear:
+            information -= self.coefficient_map.chain_hessian(point.x, in_coefficients)
         return self.layout.penalise(information)
 
-    def table_information(self, point: Point, in_table: Array) -> Array:
-        """The information of independent rows in the flattened table. The gradient is added to `in_table`."""
-        hessian = RowHessian(self.table)
-        for solution in self._solutions(point, TIGHT, in_table):
-            hessian.add(solution.mode, solution.moments, solution.higher, solution.response)
+    def table_information(self, point: Point, in_coefficients: Array) -> Array:
+        """The information of independent rows in the flattened table. The gradient is added to `in_coefficients`."""
+        hessian = RowHessian(self.coefficient_map)
+        for solution in self._solutions(point, TIGHT, in_coefficients):
+            hessian.add(solution.mode, solution.moments, solution.third_order, solution.adjoint)
         return hessian.information()
 
     def fixed_information(self, point: Point) -> Array | None:
@@ -168,105 +174,111 @@ class Laplace(Objective):
         if not self.problem.gaussian or not len(fixed):
             return None
         spread = fixed.matrix()
-        factors = (solution.mode.factored for solution in self._solutions(point, 1e-2))
+        factors = (solution.mode.precision for solution in self._solutions(point, 1e-2))
         return spread.T @ sum(f.information(f.plan.problem.fixed.features) for f in factors) @ spread
 
-    def _rebuilt(self, table: CoefficientMap) -> Objective:
-        return type(self)(table, self.chunks[0].nodes)
+    def _rebuilt(self, coefficient_map: CoefficientMap) -> Objective:
+        return type(self)(coefficient_map, self.chunks[0].sparse_tier)
 
     def _sigma_matters(self, point: Point) -> bool:
-        coefficients = self.table(point.x)
-        variance = (coefficients[self.table.own.start : self.table.phi.start + 1] ** 2).sum(axis=0)
+        coefficients = self.coefficient_map(point.x)
+        variance = (coefficients[self.coefficient_map.cell_effect.start : self.coefficient_map.phi.start + 1] ** 2).sum(
+            axis=0
+        )
         gaussian = np.concatenate([traits for family, traits in self.problem.families if family.normal])
         return bool((variance > 1e-3 * self.problem.scale**2)[gaussian].all())
 
-    def _solutions(self, point: Point, tolerance: float, in_table: Array | None = None) -> Iterator[Solution]:
+    def _solutions(self, point: Point, tolerance: float, in_coefficients: Array | None = None) -> Iterator[Solution]:
         """Each chunk at the point, solved again if it was not kept or if the table's gradient is wanted."""
-        coefficients = self.table(point.x)
+        coefficients = self.coefficient_map(point.x)
         for chunk, state in zip(self.chunks, point.state or [None] * len(self.chunks)):
-            if isinstance(state, Solution) and in_table is None:
+            if isinstance(state, Solution) and in_coefficients is None:
                 yield state
                 continue
             near = state.mode if isinstance(state, Solution) else state
             mode = find_mode(RandomDesign(chunk, point.x, coefficients), near, tolerance)
             if mode is None:
                 raise JsdmError("The random effects have no clear mode at this fit. Use fewer axes or another family.")
-            yield self.add_chunk(mode, 0 * coefficients if in_table is None else in_table, 0 * point.x)[1]
+            yield self.add_chunk(mode, 0 * coefficients if in_coefficients is None else in_coefficients, 0 * point.x)[1]
 
     def _affords_dense_curvature(self) -> bool:
         """Whether the whole Gauss-Newton matrix costs no more than the iterations that it saves."""
-        table = self.table
+        coefficient_map = self.coefficient_map
         cells = self.problem.y.size
-        size = table.slots.stop * self.problem.traits
-        scores = (table.slots.stop - table.slots.start) * self.problem.rows
+        size = coefficient_map.slots.stop * self.problem.traits
+        scores = (coefficient_map.slots.stop - coefficient_map.slots.start) * self.problem.rows
         cost = size**2 * (scores + size / 2) / 400 + 5 * size * (scores + 2 * size)
         # Many independent rows leave traits little to say about each other, so it saves fewer iterations there.
         worth = 3 * (4000 + min(cells, 20_000)) + cells / 2 if self.independent else 60 * (4000 + cells)
         return bool(cost < 60 * worth and size * scores < 5e7)
 
 
-def is_independent(table: CoefficientMap) -> bool:
+def is_independent(coefficient_map: CoefficientMap) -> bool:
     """Whether no random effect reaches more than one row."""
-    shared = any(term.on_traits for term in table.layout.problem.terms)
-    return not shared and all(component.tier != "node" for component in table.components)
+    shared = any(term.on_traits for term in coefficient_map.layout.problem.terms)
+    return not shared and all(component.tier != "node" for component in coefficient_map.components)
 
 
-def accumulate(mode: ConditionalMode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
-    """A chunk's log-likelihood. Its gradient is added to `in_table` and, for what the table lacks, to `in_x`."""
-    factored = mode.factored
+def accumulate(mode: ConditionalMode, in_coefficients: Array, in_x: Array) -> tuple[float, Solution]:
+    """A chunk's log-likelihood. Its gradient is added to `in_coefficients` and, for what the table lacks, to `in_x`."""
+    precision = mode.precision
     density = mode.density
-    design = mode.factored.effects
-    s = design.plan
-    table = design.plan.table
-    weight = density.weight
-    moments = factored.moments()
-    higher = density.higher()
-    constant, in_phi = s.cells.constant(design.coefficients[table.phi])
-    value = density.logp.sum() - 0.5 * (mode.effects @ design.times_prior(mode.effects) + factored.logdet)
-    value += mode.gain + higher.correction + constant
+    random_design = mode.precision.random_design
+    plan = random_design.plan
+    coefficient_map = random_design.plan.coefficient_map
+    curvature = density.curvature
+    moments = precision.moments()
+    third_order = density.third_order()
+    constant, in_phi = plan.cells.constant(random_design.coefficients[coefficient_map.phi])
+    value = density.logp.sum() - 0.5 * (mode.effects @ random_design.times_prior(mode.effects) + precision.logdet)
+    value += mode.gain + third_order.correction + constant
 
     effects = mode.effects + mode.step
-    score = density.score - weight * mode.move
-    response = np.zeros(len(effects))
-    in_eta = score
+    d_logp = density.d_logp - curvature * mode.move
+    adjoint = np.zeros(len(effects))
+    in_eta = d_logp
     moved: Any = 0.0
-    if not s.problem.gaussian:
-        shift = moments.eta * higher.slope
+    if not plan.problem.gaussian:
+        shift = moments.eta * third_order.slope
         shift *= -0.5
-        if np.ndim(higher.shift):
-            shift += higher.shift
+        if np.ndim(third_order.shift):
+            shift += third_order.shift
         value += np.vdot(shift, mode.move)
-        response = factored.solve(design.transpose(shift))
-        moved = design.apply(response)
-        in_eta = score + shift - weight * moved
+        adjoint = precision.solve(random_design.transpose(shift))
+        moved = random_design.apply(adjoint)
+        in_eta = d_logp + shift - curvature * moved
     in_parameters = []
-    if higher.parameters:
+    if third_order.parameters:
         moved = moved + mode.move
         half = 0.5 * moments.eta
-        in_parameters = [d.logp - half * d.weight + moved * d.score for d in higher.parameters]
-        in_table[table.own.start :] += [cells.sum(axis=1) for cells in in_parameters]
-        in_table[table.phi] += in_phi
+        in_parameters = [d.logp - half * d.curvature + moved * d.d_logp for d in third_order.parameters]
+        in_coefficients[coefficient_map.cell_effect.start :] += [cells.sum(axis=1) for cells in in_parameters]
+        in_coefficients[coefficient_map.phi] += in_phi
 
-    slots = len(design.loadings)
-    spread = (moments.scores.reshape(-1, s.problem.rows) @ weight.T).reshape(slots, slots, len(weight))
-    in_table[table.linear] += s.features @ in_eta.T
-    in_table[table.slots] += design.scores(effects) @ in_eta.T - (spread * design.loadings).sum(axis=1)
-    if not s.problem.gaussian:
-        in_table[table.slots] += design.scores(response) @ score.T
-    if s.nodes:
-        u = effects[s.in_nodes]
-        a = response[s.in_nodes]
-        s.nodes.add_gradient(in_x, design.prior, moments.nodes, moments.nodes_root, u, a)
-    if s.border:
-        in_table[table.slots] -= np.einsum("jti,ti->jt", moments.with_slopes, weight)
-        plain, total = ((s.border.features @ cells.T).ravel() for cells in (score, in_eta))
-        explained = factored.schur @ factored.slopes_root
+    slots = len(random_design.loadings)
+    spread = (moments.scores.reshape(-1, plan.problem.rows) @ curvature.T).reshape(slots, slots, len(curvature))
+    in_coefficients[coefficient_map.linear] += plan.features @ in_eta.T
+    in_coefficients[coefficient_map.slots] += random_design.scores(effects) @ in_eta.T - (
+        spread * random_design.loadings
+    ).sum(axis=1)
+    if not plan.problem.gaussian:
+        in_coefficients[coefficient_map.slots] += random_design.scores(adjoint) @ d_logp.T
+    if plan.sparse_tier:
+        u = effects[plan.in_sparse_tier]
+        a = adjoint[plan.in_sparse_tier]
+        plan.sparse_tier.add_gradient(in_x, random_design.prior, moments.nodes, moments.nodes_root, u, a)
+    if plan.trait_tier:
+        in_coefficients[coefficient_map.slots] -= np.einsum("jti,ti->jt", moments.with_slopes, curvature)
+        plain, total = ((plan.trait_tier.features @ cells.T).ravel() for cells in (d_logp, in_eta))
+        explained = precision.schur @ precision.slopes_root
         pull = np.outer(total - 0.5 * plain, plain)
-        s.border.add_gradient(in_x, design.x, 0.5 * (pull + pull.T + explained @ explained.T - factored.schur))
-    return float(value), Solution(mode, moments, higher, response, in_parameters)
+        plan.trait_tier.add_gradient(
+            in_x, random_design.x, 0.5 * (pull + pull.T + explained @ explained.T - precision.schur)
+        )
+    return float(value), Solution(mode, moments, third_order, adjoint, in_parameters)
 
 
 def _features(mode: ConditionalMode) -> Array:
     """What the linear rows and the slots of the table multiply."""
-    design = mode.factored.effects
-    return np.vstack([design.plan.features, design.scores(mode.effects + mode.step)])
+    random_design = mode.precision.random_design
+    return np.vstack([random_design.plan.features, random_design.scores(mode.effects + mode.step)])

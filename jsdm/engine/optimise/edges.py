@@ -62,22 +62,22 @@ class _OnEdge(Objective):
     """An objective that a search cannot take off an edge, as rounding error would wherever the edge is no peak."""
 
     def __init__(self, free: Objective, edge: Edge) -> None:
-        super().__init__(free.table)
+        super().__init__(free.coefficient_map)
         self.free = free
         self.moves = ~np.isin(np.arange(free.layout.size), edge.positions)
 
     def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
         return self.free.loglik(x, state, tolerance)
 
-    def curvature(self, point: Point) -> Any:
-        return self.free.curvature(point)
+    def approximate_information(self, point: Point) -> Any:
+        return self.free.approximate_information(point)
 
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         point = self.free.evaluate(x, near, tolerance)
         return point._replace(gradient=point.gradient * self.moves)
 
-    def metric(self, point: Point) -> Callable[[Array], Array]:
-        solve = self.free.metric(point)
+    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
+        solve = self.free.preconditioner(point)
         return lambda gradient: solve(gradient) * self.moves
 
 

@@ -52,10 +52,12 @@ class Estimate:
 
 def make_objective(problem: Problem) -> Objective:
     """The fastest exact way to compute this problem's likelihood. Nothing else knows which it is."""
-    table = CoefficientMap(ParameterLayout(problem))
+    coefficient_map = CoefficientMap(ParameterLayout(problem))
     if problem.quadrature_points:
-        return Quadrature(table)
-    return GaussianSufficient(table) if has_sufficient_statistics(table) else Laplace(table)
+        return Quadrature(coefficient_map)
+    return (
+        GaussianSufficient(coefficient_map) if has_sufficient_statistics(coefficient_map) else Laplace(coefficient_map)
+    )
 
 
 def estimate(objective: Objective, control: Control, start: Array | None = None) -> tuple[Estimate, Point]:
@@ -70,10 +72,12 @@ def estimate(objective: Objective, control: Control, start: Array | None = None)
             candidates = [Lbfgs(objective, start)]
             values = [0.0]
         elif objective.problem.quadrature_points:
-            candidates, values = multistart(Laplace(objective.table), control)
+            candidates, values = multistart(Laplace(objective.coefficient_map), control)
             # Where the approximation has led a search astray, quadrature may not even be finite.
             candidates = [
-                Lbfgs(objective, s.point.x) for s in candidates if not loadings_diverged(objective, s.point.x)
+                Lbfgs(objective, search.point.x)
+                for search in candidates
+                if not loadings_diverged(objective, search.point.x)
             ]
             if all(search.stalled for search in candidates):
                 candidates = [Lbfgs(objective, Starts(objective.layout, objective.problem, control.seed).first)]

@@ -43,7 +43,7 @@ class Lbfgs:
             if self.stalled:
                 break
             if self.iterations >= self._refresh_at + _PATIENCE * (self._travelled < _MOVED):
-                self._metric = objective.metric(self.point)
+                self._preconditioner = objective.preconditioner(self.point)
                 self._travelled = 0.0
                 # Far from the optimum, old pairs describe another place and would spoil the fresh metric.
                 far = self.remaining > 0.1
@@ -76,9 +76,9 @@ class Lbfgs:
             self._accuracy = needed
         return self
 
-    def borrow(self, metric: Callable[[Array], Array]) -> None:
+    def borrow(self, preconditioner: Callable[[Array], Array]) -> None:
         """Take the first few steps with the preconditioner of a similar problem."""
-        self._metric = metric
+        self._preconditioner = preconditioner
         self._refresh_at = 3
         self._travelled = 0.0
 
@@ -141,5 +141,5 @@ class Lbfgs:
         changes = self._changes[:k]
         inverse = self._inverse[:k, :k]
         weights = inverse @ (steps @ gradient)
-        direction = self._metric(gradient - weights @ changes)
+        direction = self._preconditioner(gradient - weights @ changes)
         return direction + (weights / inverse.diagonal() - changes @ direction) @ inverse @ steps

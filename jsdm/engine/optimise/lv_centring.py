@@ -62,5 +62,5 @@ def centred(objective: Objective) -> Centred | None:
     terms = tuple(
         replace(term, lv_covariates=term.lv_covariates - mean[:, None]) for term, mean in zip(problem.terms, means)
     )
-    table = CoefficientMap(ParameterLayout(replace(problem, terms=terms)))
-    return Centred(type(objective)(table), means, coefficient[own][np.argsort(trait[own])])
+    coefficient_map = CoefficientMap(ParameterLayout(replace(problem, terms=terms)))
+    return Centred(type(objective)(coefficient_map), means, coefficient[own][np.argsort(trait[own])])

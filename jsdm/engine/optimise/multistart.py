@@ -60,7 +60,7 @@ def multistart(objective: Objective, control: Control) -> tuple[list[Lbfgs], lis
         search = Lbfgs(screening, x)
         limit = min(60, control.max_iterations)
         search.run(headed, limit, rival)
-        known = next((s for s in leaders if _joins(search, s, headed)), None)
+        known = next((other for other in leaders if _joins(search, other, headed)), None)
         if known is not None:
             values.append(known.point.value)
             continue
@@ -72,16 +72,18 @@ def multistart(objective: Objective, control: Control) -> tuple[list[Lbfgs], lis
             leaders = sorted([*leaders, search], key=rank_key)[:3]
     if screening is not objective:
         # A subsample can rank optima wrongly, so each distinct one gets a hearing on all the rows.
-        distinct = [s for i, s in enumerate(leaders) if not i or s.point.value > leaders[i - 1].point.value + _SAME]
+        distinct = [
+            other for i, other in enumerate(leaders) if not i or other.point.value > leaders[i - 1].point.value + _SAME
+        ]
         margin = distinct[0].point.value + _MISRANKED * screening.problem.observed.sum()
         leaders = []
-        for search in (s for s in distinct if s.point.value <= margin):
+        for search in (other for other in distinct if other.point.value <= margin):
             rival = leaders[0].point.value if leaders else np.inf
             leaders = sorted(
                 [*leaders, Lbfgs(objective, objective.layout.lifted(search.point.x)).run(_SCREENED, 60, rival)],
                 key=rank_key,
             )
-    return [s for s in leaders if s is leaders[0] or _close_but_apart(s, leaders[0])], values
+    return [other for other in leaders if other is leaders[0] or _close_but_apart(other, leaders[0])], values
 
 
 def _other_peaks(layout: ParameterLayout, x: Array) -> Iterator[Array]:
@@ -126,7 +128,7 @@ def _apart(one: Lbfgs, other: Lbfgs) -> bool:
     """Whether two searches differ in some Sigma, however their axes are turned."""
     layout = one.objective.layout
     for term, at in zip(layout.problem.terms, layout.blocks):
-        first, second = (term.block.factor((s.point.x / layout.scale)[at]) for s in (one, other))
+        first, second = (term.block.factor((each.point.x / layout.scale)[at]) for each in (one, other))
         sizes = [np.linalg.norm(a.T @ b) ** 2 for a, b in ((first, first), (second, second), (first, second))]
         if sizes[0] + sizes[1] - 2 * sizes[2] > 0.01 * (sizes[0] + sizes[1]):
             return True
@@ -173,7 +175,11 @@ def _subsample(objective: Objective) -> Objective:
     """The objective on a few hundred rows, from the poorest to the richest, if every level can spare rows."""
     problem = objective.problem
     count = max(_SCREENING_CELLS // problem.traits // 4, 400)
-    shared = [(c.related, problem.terms[c.term].block.levels) for c in objective.table.components if c.tier == "node"]
+    shared = [
+        (c.related, problem.terms[c.term].block.levels)
+        for c in objective.coefficient_map.components
+        if c.tier == "node"
+    ]
     joined = any(related or levels > count / 3 for related, levels in shared)
     if isinstance(objective, GaussianSufficient) or problem.rows < 2 * count or joined:
         return objective
@@ -183,7 +189,7 @@ def _subsample(objective: Objective) -> Objective:
     order = np.argsort(totals, kind="stable")
     sample = problem.take(order[np.linspace(0, problem.rows - 1, count).astype(int)])
     if (
-        sample.observed.sum(axis=1).min() < _CELLS_PER_COEFFICIENT * objective.table.shape[0]
+        sample.observed.sum(axis=1).min() < _CELLS_PER_COEFFICIENT * objective.coefficient_map.shape[0]
         and not problem.observed.all()
     ):
         return objective  # some trait is observed in too few of the rows to spare any

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.predict.forecast import Targets
+from jsdm.engine.predict.forecast import AugmentedRows
 from jsdm.engine.problem import CELL_FIELDS, Design, Problem
 from jsdm.errors import JsdmError
 
 
-def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset()) -> Targets:
+def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset()) -> AugmentedRows:
     """The carriers of some rows, whose terms extend the training terms' levels.
 
     Observed cells of `rows` are conditioned on. They replace the training row with their levels, if there is only one.
@@ -27,20 +27,20 @@ def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset())
     if all(not t.on_traits and t.block.source is None and np.bincount(t.level).max() == 1 for t in training.terms):
         # Rows are independent, so only those that share a level with a target can matter.
         kept &= np.any([np.isin(t.level, r.level) for t, r in zip(training.terms, rows.terms)], axis=0)
-    informed = np.concatenate([np.flatnonzero(kept), given])
+    with_data = np.concatenate([np.flatnonzero(kept), given])
 
     place = np.full(key.max() + 1, -1)
-    place[key[informed[::-1]]] = np.arange(len(informed))[::-1]
+    place[key[with_data[::-1]]] = np.arange(len(with_data))[::-1]
     wanted, first = np.unique(key[training.rows :], return_index=True)
     first = first[place[wanted] < 0]
     wanted = wanted[place[wanted] < 0]
-    place[wanted] = len(informed) + np.arange(len(wanted))
-    carriers = both.take(np.concatenate([informed, training.rows + first]))
-    new = np.zeros((len(rows.terms), carriers.rows), bool)
-    for flags, term, fitted in zip(new, carriers.terms, training.terms):
+    place[wanted] = len(with_data) + np.arange(len(wanted))
+    augmented = both.take(np.concatenate([with_data, training.rows + first]))
+    new = np.zeros((len(rows.terms), augmented.rows), bool)
+    for flags, term, fitted in zip(new, augmented.terms, training.terms):
         if not term.on_traits:
             flags[:] = ~np.isin(term.level, fitted.level[kept])
-    return Targets(carriers, len(informed), rows, place[key[training.rows :]], new, hidden)
+    return AugmentedRows(augmented, len(with_data), rows, place[key[training.rows :]], new, hidden)
 
 
 def _without(rows: Problem, hidden: frozenset[int]) -> Problem:

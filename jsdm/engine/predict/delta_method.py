@@ -27,7 +27,7 @@ class Change(NamedTuple):
 
 def parameter_variance(forecast: Forecast, root: Array, tilt: Any = None) -> Array:
     """The variance of ``mean + tilt * hidden_variance`` in each cell."""
-    if not forecast.posterior.informed and tilt is None:
+    if not forecast.posterior.n_observed_rows and tilt is None:
         return _linear_variance(forecast, root)
     blocks = cache_blocks(forecast.rows)
     totals = [np.zeros((forecast.rows.traits, block.stop - block.start)) for block in blocks]
@@ -46,7 +46,7 @@ def sum_parameter_variance(
     forecast: Forecast, root: Array, in_eta: Array, in_variance: Array, in_phi: list[Array]
 ) -> Array:
     """The variance of a sum over each row's traits, from its slopes in `mean`, `hidden_variance` and phi."""
-    phi = forecast.table.layout.phi
+    phi = forecast.coefficient_map.layout.phi
     total = np.zeros(forecast.rows.rows)
     for x, left, right, own in _changes(forecast, root):
         change = ((left @ in_eta) * right).sum(axis=0)
@@ -58,29 +58,36 @@ def sum_parameter_variance(
 
 def _changes(forecast: Forecast, root: Array) -> Iterator[Change]:
     """A small step along each column of the root. Each change holds only until the next is asked for."""
-    p = forecast.posterior
-    table = forecast.table
-    at = forecast.targets.carrier
-    base = p.state
-    scores = forecast.shown * p.design.scores(p.effects)
+    posterior = forecast.posterior
+    coefficient_map = forecast.coefficient_map
+    at = forecast.targets.position
+    base = posterior.state
+    scores = forecast.shown * posterior.random_design.scores(posterior.effects)
     right = np.vstack([scores[:, at], forecast.stacked(scores)])
-    matrix = base.matrix(table)
-    carrier = np.arange(p.plan.problem.rows)[at]
-    has_own = forecast.own_shown and (carrier < p.informed).any()
+    matrix = base.matrix(coefficient_map)
+    position = np.arange(posterior.plan.problem.rows)[at]
+    has_own = forecast.cell_shown and (position < posterior.n_observed_rows).any()
     for direction in root.T:
-        moved = p.moved(x := p.x + STEP * direction)
+        moved = posterior.moved(x := posterior.x + STEP * direction)
         own = np.zeros(())
-        right[: len(scores)] = (forecast.shown * p.design.scores(moved.effects - base.effects))[:, at]
+        right[: len(scores)] = (forecast.shown * posterior.random_design.scores(moved.effects - base.effects))[:, at]
         if has_own:
-            before, after = (forecast.own_variance(state.coefficients) * state.score for state in (base, moved))
-            own = np.pad(after - before, [(0, 0), (0, 1)])[:, np.minimum(carrier, p.informed)]
-        yield Change(x, np.vstack([moved.coefficients[table.slots], moved.matrix(table) - matrix]), right, own)
+            before, after = (forecast.cell_variance(state.coefficients) * state.d_logp for state in (base, moved))
+            own = np.pad(after - before, [(0, 0), (0, 1)])[:, np.minimum(position, posterior.n_observed_rows)]
+        yield Change(
+            x,
+            np.vstack([moved.coefficients[coefficient_map.slots], moved.matrix(coefficient_map) - matrix]),
+            right,
+            own,
+        )
 
 
 def _linear_variance(forecast: Forecast, root: Array) -> Array:
     """`parameter_variance` where no data inform the effects, so that each trait's own coefficients are all."""
-    table = forecast.table
+    coefficient_map = forecast.coefficient_map
     features = forecast.features
-    moves = (table.jacobian(forecast.posterior.x).T @ root).reshape(*table.shape, -1)[table.linear]
-    within = np.einsum("jtk,htk->tjh", moves, moves).reshape(table.traits, -1)
+    moves = (coefficient_map.jacobian(forecast.posterior.x).T @ root).reshape(*coefficient_map.shape, -1)[
+        coefficient_map.linear
+    ]
+    within = np.einsum("jtk,htk->tjh", moves, moves).reshape(coefficient_map.traits, -1)
     return within @ (features[:, None] * features).reshape(-1, forecast.rows.rows)

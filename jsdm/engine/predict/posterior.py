@@ -20,33 +20,35 @@ from jsdm.errors import JsdmError
 _CHUNK_CELLS = 200_000
 
 
-def posterior_table(problem: Problem) -> CoefficientMap:
+def posterior_map(problem: Problem) -> CoefficientMap:
     """The table of a problem whose fixed effects are held at their estimates."""
     return CoefficientMap(ParameterLayout(replace(problem, reml=False)))
 
 
-def row_chunks(table: CoefficientMap) -> Iterator[slice]:
+def row_chunks(coefficient_map: CoefficientMap) -> Iterator[slice]:
     """Sets of rows that no effect joins to each other, small enough to keep memory low."""
-    problem = table.layout.problem
-    size = max(_CHUNK_CELLS // problem.traits, 1) if is_independent(table) else problem.rows
+    problem = coefficient_map.layout.problem
+    size = max(_CHUNK_CELLS // problem.traits, 1) if is_independent(coefficient_map) else problem.rows
     return (slice(begin, begin + size) for begin in range(0, problem.rows, size))
 
 
-class State(NamedTuple):
+class PosteriorState(NamedTuple):
     """What eta depends on at some x: the table, the border's b, the mode, and the informed cells' scores."""
 
     coefficients: Array
     slopes: Array
     effects: Array
-    score: Array
+    d_logp: Array
 
-    def matrix(self, table: CoefficientMap) -> Array:
+    def matrix(self, coefficient_map: CoefficientMap) -> Array:
         """Each trait's multipliers of the rows' scores, of their linear features, and of the border's features."""
-        return np.vstack([self.coefficients[table.slots], self.coefficients[table.linear], self.slopes])
+        return np.vstack(
+            [self.coefficients[coefficient_map.slots], self.coefficients[coefficient_map.linear], self.slopes]
+        )
 
 
 class Posterior:
-    """The effects of some rows of a table's problem. Only the first `informed` of them hold data, and cost time.
+    """The effects of some rows of a table's problem. Only the first `n_observed_rows` of them hold data, and cost time.
 
     Attributes
     ----------
@@ -56,92 +58,106 @@ class Posterior:
         Each cell's, at the mode; zero where there is no response.
     """
 
-    def __init__(self, table: CoefficientMap, x: Array, rows: slice = slice(None), informed: int | None = None) -> None:
-        problem = table.layout.problem.take(rows)
-        self.table = table
+    def __init__(
+        self, coefficient_map: CoefficientMap, x: Array, rows: slice = slice(None), n_observed_rows: int | None = None
+    ) -> None:
+        problem = coefficient_map.layout.problem.take(rows)
+        self.coefficient_map = coefficient_map
         self.x = x
-        self.coefficients = table(x)
-        self.plan = self.data = EliminationPlan(problem, table, reused=False)
-        self.informed = problem.rows if informed is None else informed
-        self.design = RandomDesign(self.plan, x, self.coefficients)
-        self.effects = np.zeros(self.plan.in_border.stop)
-        self.score, self.weight = np.zeros((2, *problem.y.shape))
-        if not self.informed:
+        self.coefficients = coefficient_map(x)
+        self.plan = self.data = EliminationPlan(problem, coefficient_map, reused=False)
+        self.n_observed_rows = problem.rows if n_observed_rows is None else n_observed_rows
+        self.random_design = RandomDesign(self.plan, x, self.coefficients)
+        self.effects = np.zeros(self.plan.in_trait_tier.stop)
+        self.d_logp, self.curvature = np.zeros((2, *problem.y.shape))
+        if not self.n_observed_rows:
             return
-        if self.informed < problem.rows:
-            self.data = EliminationPlan(problem.take(slice(self.informed)), table, reused=False)
+        if self.n_observed_rows < problem.rows:
+            self.data = EliminationPlan(problem.take(slice(self.n_observed_rows)), coefficient_map, reused=False)
         mode = find_mode(RandomDesign(self.data, x, self.coefficients), None, TIGHT)
         if mode is None:
             raise JsdmError("The random effects have no mode at these data. Look for extreme responses or covariates.")
         self.mode = mode
         self.effects = self._padded(mode.effects + mode.step)
-        self.score[:, : self.informed] = mode.density.score - mode.density.weight * mode.move
-        self.weight[:, : self.informed] = mode.density.weight
+        self.d_logp[:, : self.n_observed_rows] = mode.density.d_logp - mode.density.curvature * mode.move
+        self.curvature[:, : self.n_observed_rows] = mode.density.curvature
 
     @cached_property
-    def factored(self) -> PrecisionFactor:
+    def precision(self) -> PrecisionFactor:
         """H over all the rows."""
         return (
-            self.mode.factored
-            if self.informed and self.data is self.plan
-            else PrecisionFactor(self.design, self.weight)
+            self.mode.precision
+            if self.n_observed_rows and self.data is self.plan
+            else PrecisionFactor(self.random_design, self.curvature)
         )
 
     @cached_property
     def moments(self) -> Moments:
-        return self.factored.moments()
+        return self.precision.moments()
 
     @cached_property
     def skew(self) -> Array:
         """The mean of the effects less their mode, to first order."""
-        if self.plan.problem.gaussian or not self.informed:
+        if self.plan.problem.gaussian or not self.n_observed_rows:
             return np.zeros(len(self.effects))
-        higher = self.mode.density.higher()
-        shift = np.zeros(self.score.shape)
-        shift[:, : self.informed] = higher.shift - 0.5 * self.moments.eta[:, : self.informed] * higher.slope
-        return self.factored.solve(self.design.transpose(shift))
+        third_order = self.mode.density.third_order()
+        shift = np.zeros(self.d_logp.shape)
+        shift[:, : self.n_observed_rows] = (
+            third_order.shift - 0.5 * self.moments.eta[:, : self.n_observed_rows] * third_order.slope
+        )
+        return self.precision.solve(self.random_design.transpose(shift))
 
     def without_own_cell(self) -> tuple[Array, Array, Array]:
         """The mean and variance of each cell's eta given every other cell, and the information in its own response."""
         density = self.mode.density
-        weight = self.weight
-        variance = self.moments.eta / np.maximum(1 - weight * self.moments.eta, 1e-12)
-        mean = density.eta + self.mode.move - variance * self.score
+        curvature = self.curvature
+        variance = self.moments.eta / np.maximum(1 - curvature * self.moments.eta, 1e-12)
+        mean = density.eta + self.mode.move - variance * self.d_logp
         if not self.plan.problem.gaussian:
             # The other cells' share of the skew
-            higher = density.higher()
-            shift = higher.shift - 0.5 * self.moments.eta * higher.slope
-            mean += (self.design.apply(self.skew) - self.moments.eta * shift) * (1 + weight * variance)
-        return mean, variance + density.own_variance, weight / np.maximum(1 - density.own_variance * weight, 1e-12)
+            third_order = density.third_order()
+            shift = third_order.shift - 0.5 * self.moments.eta * third_order.slope
+            mean += (self.random_design.apply(self.skew) - self.moments.eta * shift) * (1 + curvature * variance)
+        return (
+            mean,
+            variance + density.cell_variance,
+            curvature / np.maximum(1 - density.cell_variance * curvature, 1e-12),
+        )
 
     @cached_property
-    def state(self) -> State:
-        slopes = self.design.slopes(self.effects) if self.plan.border else np.empty((0, self.table.traits))
-        return State(self.coefficients, slopes, self.effects, self.score[:, : self.informed])
+    def state(self) -> PosteriorState:
+        slopes = (
+            self.random_design.slopes(self.effects)
+            if self.plan.trait_tier
+            else np.empty((0, self.coefficient_map.traits))
+        )
+        return PosteriorState(self.coefficients, slopes, self.effects, self.d_logp[:, : self.n_observed_rows])
 
-    def moved(self, x: Array) -> State:
+    def moved(self, x: Array) -> PosteriorState:
         """The state at parameters close by, after one Newton step. Only the informed rows cost time."""
-        coefficients = self.table(x)
+        coefficients = self.coefficient_map(x)
         state = self.state
-        if not self.informed:
+        if not self.n_observed_rows:
             return state._replace(coefficients=coefficients)
         data = RandomDesign(self.data, x, coefficients)
         effects = self.mode.effects + self.mode.step
-        own = self.table.own
-        phi = self.table.phi
+        own = self.coefficient_map.cell_effect
+        phi = self.coefficient_map.phi
         eta = data.base + data.apply(effects)
         density = self.data.cells.density(eta, coefficients[own], coefficients[phi], self.mode.density, TIGHT)
-        factored = PrecisionFactor(data, density.weight) if self.data.problem.has_residual_scale else self.mode.factored
-        step = factored.solve(data.transpose(density.score) - data.times_prior(effects))
-        score = density.score - density.weight * data.apply(step) if own.stop > own.start else state.score
-        slopes = data.slopes(effects + step) if self.data.border else state.slopes
-        return State(coefficients, slopes, self._padded(effects + step), score)
+        precision = (
+            PrecisionFactor(data, density.curvature) if self.data.problem.has_residual_scale else self.mode.precision
+        )
+        step = precision.solve(data.transpose(density.d_logp) - data.times_prior(effects))
+        d_logp = density.d_logp - density.curvature * data.apply(step) if own.stop > own.start else state.d_logp
+        slopes = data.slopes(effects + step) if self.data.trait_tier else state.slopes
+        return PosteriorState(coefficients, slopes, self._padded(effects + step), d_logp)
 
     def _padded(self, effects: Array) -> Array:
         """Effects of the informed rows, with zeros for the other rows' own scores."""
         own = np.zeros((self.plan.local, self.plan.problem.rows))
-        own[:, : self.informed] = effects[self.data.in_rows].reshape(len(own), self.informed)
-        return np.concatenate([own.ravel(), effects[self.data.in_rows.stop :]])
+        own[:, : self.n_observed_rows] = effects[self.data.in_row_tier].reshape(len(own), self.n_observed_rows)
+        return np.concatenate([own.ravel(), effects[self.data.in_row_tier.stop :]])
 
 
 class Scores(NamedTuple):
@@ -156,7 +172,7 @@ class Scores(NamedTuple):
 
 def term_scores(problem: Problem, x: Array) -> list[Scores]:
     """Every term's scores, with the shift from its drivers."""
-    table = posterior_table(problem)
+    coefficient_map = posterior_map(problem)
     found = []
     for term in problem.terms:
         mode = term.block.structure
@@ -164,9 +180,9 @@ def term_scores(problem: Problem, x: Array) -> list[Scores]:
         found.append(
             Scores(np.zeros((mode.index.shape[1], levels)), np.full((mode.shared, mode.shared, levels), np.nan))
         )
-    for rows in row_chunks(table):
-        _add_scores(Posterior(table, x, rows), found)
-    for term, scores, at in zip(problem.terms, found, table.layout.lv_covariates):
+    for rows in row_chunks(coefficient_map):
+        _add_scores(Posterior(coefficient_map, x, rows), found)
+    for term, scores, at in zip(problem.terms, found, coefficient_map.layout.lv_covariates):
         if len(term.lv_covariates):
             shared = term.block.structure.shared
             member = np.unique(term.level, return_index=True)[1]
@@ -175,30 +191,32 @@ def term_scores(problem: Problem, x: Array) -> list[Scores]:
 
 
 def _add_scores(posterior: Posterior, found: list[Scores]) -> None:
-    s = posterior.plan
-    table = posterior.table
+    plan = posterior.plan
+    coefficient_map = posterior.coefficient_map
     x = posterior.x
-    terms = s.problem.terms
-    in_rows = posterior.design.scores(posterior.effects)
-    fields = iter(s.nodes.fields if s.nodes else ())
+    terms = plan.problem.terms
+    in_row_tier = posterior.random_design.scores(posterior.effects)
+    fields = iter(plan.sparse_tier.fields if plan.sparse_tier else ())
     picks = {
-        i: np.zeros((term.block.structure.shared, len(in_rows))) for i, term in enumerate(terms) if not term.on_traits
+        i: np.zeros((term.block.structure.shared, len(in_row_tier)))
+        for i, term in enumerate(terms)
+        if not term.on_traits
     }
-    for component in table.components:
+    for component in coefficient_map.components:
         term = terms[component.term]
         scores = found[component.term].mode
-        amplitude = table.amplitude(x, component)
+        amplitude = coefficient_map.amplitude(x, component)
         at = np.ix_(component.columns, term.level)
         if component.tier == "node":
             field = next(fields)
-            nodes = posterior.effects[s.in_nodes][field.span].reshape(-1, field.width)
+            nodes = posterior.effects[plan.in_sparse_tier][field.span].reshape(-1, field.width)
             scores[component.columns] += amplitude * (field.source.projection @ nodes).T
         elif component.tier == "row":
-            scores[at] += amplitude * in_rows[component.slots]
+            scores[at] += amplitude * in_row_tier[component.slots]
         else:
             coefficient = (term.block.structure.index[:, component.columns] >= 0).argmax(axis=0)
             trait = (term.design.weights[coefficient] != 0).argmax(axis=1)
-            scores[at] += amplitude * (posterior.coefficients[table.own].T * posterior.score)[trait]
+            scores[at] += amplitude * (posterior.coefficients[coefficient_map.cell_effect].T * posterior.d_logp)[trait]
         column = component.columns[component.column]
         plain = (term.design.features == 1).all(axis=1)[component.feature] & (column < term.block.structure.shared)
         if component.tier != "cell":
@@ -208,7 +226,7 @@ def _add_scores(posterior: Posterior, found: list[Scores]) -> None:
             found[i].covariance[..., terms[i].level] = np.einsum(
                 "aj,jki,bk->abi", pick, posterior.moments.scores, pick, optimize=True
             )
-    if s.border:
+    if plan.trait_tier:
         on_traits = (scores for term, scores in zip(terms, found) if term.on_traits)
-        for own, values in zip(on_traits, s.border.scores(x, posterior.effects[s.in_border])):
+        for own, values in zip(on_traits, plan.trait_tier.scores(x, posterior.effects[plan.in_trait_tier])):
             own.mode[:] = values

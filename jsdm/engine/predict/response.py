@@ -90,7 +90,7 @@ def _peak(family: Family, y: Array, size: Any, phi: Phi, mean: Array, sd: Array)
 
     def expand(z: Array) -> Array:
         plain = family.expand(y, size, mean + sd * z, phi)
-        return np.array([z, plain.logp - 0.5 * z**2, sd * plain.score - z, 1 + sd**2 * np.maximum(plain.weight, 0)])
+        return np.array([z, plain.logp - 0.5 * z**2, sd * plain.d_logp - z, 1 + sd**2 * np.maximum(plain.curvature, 0)])
 
     best = expand((family.start(y, size) - mean) / sd)
     length = np.ones(y.shape)

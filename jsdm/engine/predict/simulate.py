@@ -14,14 +14,14 @@ _BATCH = 1_000_000  # cells drawn at once
 
 
 def draw_predictors(
-    problem: Problem, table: CoefficientMap, x: Array, rng: np.random.Generator, count: int
+    problem: Problem, coefficient_map: CoefficientMap, x: Array, rng: np.random.Generator, count: int
 ) -> Iterator[Array]:
     """Batches of eta, shaped (draws, traits, rows), with every term drawn afresh."""
-    base = linear_predictor(problem, table, x)
+    base = linear_predictor(problem, coefficient_map, x)
     size = max(_BATCH // problem.y.size, 1)
     for begin in range(0, count, size):
         eta = np.repeat(base[None], min(size, count - begin), axis=0)
-        for term, at in zip(problem.terms, table.layout.blocks):
+        for term, at in zip(problem.terms, coefficient_map.layout.blocks):
             if term.sampling or term.residual:
                 continue
             _add_effects(eta, term, x[at], rng)

@@ -52,15 +52,15 @@ class Gaussian(Family):
         (sigma,) = phi
         precision = 1 / (sigma**2 / size + self.floor)
         residual = y - eta
-        score = residual * precision
+        d_logp = residual * precision
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             half_slope = sigma / size  # of the variance
             shrink = -2 * half_slope * precision
-            return 0.0, [Derivatives(half_slope * (score * score - precision), shrink * score, shrink * precision)]
+            return 0.0, [Derivatives(half_slope * (d_logp * d_logp - precision), shrink * d_logp, shrink * precision)]
 
-        logp = 0.5 * (np.log(precision / (2 * np.pi)) - residual * score)
-        return Expansion(logp, score, np.broadcast_to(precision, score.shape), higher)
+        logp = 0.5 * (np.log(precision / (2 * np.pi)) - residual * d_logp)
+        return Expansion(logp, d_logp, np.broadcast_to(precision, d_logp.shape), third_order)
 
     def start(self, y: Array, size: Any) -> Array:
         return y

@@ -73,16 +73,18 @@ class Gamma(Family):
         shape = concentration(phi[0])
         logs = np.log(y)
         residual = logs - eta
-        score = shape * np.expm1(residual)
-        fit = shape * residual - score
-        weight = score + shape
+        d_logp = shape * np.expm1(residual)
+        fit = shape * residual - d_logp
+        curvature = d_logp + shape
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             chain = -2 * phi[0] * shape
             logp = fit + shape * (np.log(shape) - special.digamma(shape))
-            return -weight, [Derivatives(chain * logp, chain * score, chain * weight)]
+            return -curvature, [Derivatives(chain * logp, chain * d_logp, chain * curvature)]
 
-        return Expansion(fit - logs + (shape * (np.log(shape) - 1) - special.gammaln(shape)), score, weight, higher)
+        return Expansion(
+            fit - logs + (shape * (np.log(shape) - 1) - special.gammaln(shape)), d_logp, curvature, third_order
+        )
 
     def start(self, y: Array, size: Any) -> Array:
         # The logarithm has a long lower tail, which says little about the mean.

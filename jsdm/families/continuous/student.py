@@ -38,24 +38,26 @@ class Student(Gaussian):
         log_ratio = np.log1p(excess)
         shrink = 1 / (1 + excess)
         pull = ((1 + tail) * precision) * shrink
-        score = pull * residual
-        weight = pull * (2 * shrink - 1)
+        d_logp = pull * residual
+        curvature = pull * (2 * shrink - 1)
         height, height_slope = _height(tail)
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             turn = pull * shrink * (4 * shrink - 1)
             slope = (2 * tail * precision) * residual * turn
-            distance = score * residual
-            in_log_scale = distance - 1, -score - residual * weight, residual * slope - 2 * weight
+            distance = d_logp * residual
+            in_log_scale = distance - 1, -d_logp - residual * curvature, residual * slope - 2 * curvature
             in_sigma = Derivatives(*(sigma * precision * part for part in in_log_scale))
             in_tail = (
                 height_slope + (log_ratio / tail - distance) / (2 * tail),
-                score * (1 / (1 + tail) - squared * shrink),
-                weight / (1 + tail) - squared * turn,
+                d_logp * (1 / (1 + tail) - squared * shrink),
+                curvature / (1 + tail) - squared * turn,
             )
             return slope, [in_sigma, Derivatives(*(2 * t * part for part in in_tail))]
 
-        return Expansion(height + 0.5 * np.log(precision) - (0.5 + 0.5 / tail) * log_ratio, score, weight, higher)
+        return Expansion(
+            height + 0.5 * np.log(precision) - (0.5 + 0.5 / tail) * log_ratio, d_logp, curvature, third_order
+        )
 
     def start(self, y: Array, size: Any) -> Array:
         # Outliers, which this family is for, would otherwise set the start and the scale.

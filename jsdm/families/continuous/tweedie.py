@@ -72,17 +72,17 @@ class Tweedie(Family):
         falling = seen / down
         rising = expected / up
         logp = -falling - rising
-        score = seen - expected
-        weight = down * seen + up * expected
+        d_logp = seen - expected
+        curvature = down * seen + up * expected
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             log_mean = eta - self.log_unit
-            in_power = falling / down - rising / up - log_mean * logp, -log_mean * score, score - log_mean * weight
+            in_power = falling / down - rising / up - log_mean * logp, -log_mean * d_logp, d_logp - log_mean * curvature
             chain = _power_slope(phi[1])
-            found = [Derivatives(-logp, -score, -weight), Derivatives(*(chain * part for part in in_power))]
+            found = [Derivatives(-logp, -d_logp, -curvature), Derivatives(*(chain * part for part in in_power))]
             return up * up * expected - down * down * seen, found
 
-        return Expansion(logp, score, weight, higher)
+        return Expansion(logp, d_logp, curvature, third_order)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         y, log_phi, angle = np.broadcast_arrays(y, self._log_phi(phi), phi[1])

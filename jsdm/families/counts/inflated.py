@@ -52,13 +52,13 @@ class ZeroInflatedPoisson(Modified):
         third = bend * (inflated - counted)
         mixed = compose(count, count.logp - if_zero + np.log(total), counted, bend, third)
 
-        def higher() -> tuple[Any, list[Derivatives]]:
-            slope, parameters = mixed.higher()
-            in_logit = inflated - inflation, -bend * count.score, third * count.score**2 - bend * count.weight
+        def third_order() -> tuple[Any, list[Derivatives]]:
+            slope, parameters = mixed.third_order()
+            in_logit = inflated - inflation, -bend * count.d_logp, third * count.d_logp**2 - bend * count.curvature
             chain = np.sin(2 * t) / (inflation * (1 - inflation))
             return slope, [*parameters, Derivatives(*(chain * part for part in in_logit))]
 
-        return mixed._replace(higher=higher)
+        return mixed._replace(third_order=third_order)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         value, slopes = self.base.constant(y, size, phi[:-1])

@@ -38,9 +38,9 @@ class Poisson(Family):
 
     def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
         mean = np.exp(eta)
-        score = y - mean
-        logp = y * (eta - np.log(np.maximum(y, 1))) + score if self.huge else y * eta - mean
-        return Expansion(logp, score, mean, lambda: (mean, []))
+        d_logp = y - mean
+        logp = y * (eta - np.log(np.maximum(y, 1))) + d_logp if self.huge else y * eta - mean
+        return Expansion(logp, d_logp, mean, lambda: (mean, []))
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         if not self.huge:
@@ -89,8 +89,8 @@ class NegativeBinomial2(Poisson):
         shrink = 1 / (1 + ratio)
         damped = mean * shrink
         lifted = 1 + excess * y
-        score = (y - mean) * shrink
-        weight = damped * shrink * lifted
+        d_logp = (y - mean) * shrink
+        curvature = damped * shrink * lifted
         if self.huge:
             change = excess * (mean - y) / lifted
             growth = np.where(change > -0.5, np.log1p(np.maximum(change, -0.5)), -np.log(lifted * shrink))
@@ -99,13 +99,13 @@ class NegativeBinomial2(Poisson):
             growth = np.log1p(ratio)
             logp = y * eta - (y + 1 / excess) * growth
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             chain = self.scale.slope(t)
-            in_logp = (growth / excess + (score if self.huge else -lifted * damped)) * (chain / excess)
-            in_t = Derivatives(in_logp, -chain * score * damped, chain * weight * (y / lifted - 2 * damped))
-            return weight * (2 * shrink - 1), [in_t]
+            in_logp = (growth / excess + (d_logp if self.huge else -lifted * damped)) * (chain / excess)
+            in_t = Derivatives(in_logp, -chain * d_logp * damped, chain * curvature * (y / lifted - 2 * damped))
+            return curvature * (2 * shrink - 1), [in_t]
 
-        return Expansion(logp, score, weight, higher)
+        return Expansion(logp, d_logp, curvature, third_order)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         shape = self.scale.precision(phi[0])
@@ -161,17 +161,17 @@ class NegativeBinomial1(NegativeBinomial2):
         log_zero = -np.log1p(excess) * shape
         value, first, second, third = log_multiset(y, shape)
 
-        def higher() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Any, list[Derivatives]]:
             # A larger excess lowers the shape just as a lower eta does, and also acts directly.
             chain = self.scale.slope(t) / excess
             direct = -shape * (excess / (1 + excess))
-            logp = y / (1 + excess) + direct - score
+            logp = y / (1 + excess) + direct - d_logp
             slope = -third - log_zero
-            return slope, [Derivatives(chain * logp, chain * (direct + weight), -chain * (direct + slope))]
+            return slope, [Derivatives(chain * logp, chain * (direct + curvature), -chain * (direct + slope))]
 
-        score = first + log_zero
-        weight = -second - log_zero
-        return Expansion(value + log_zero - y * np.log1p(1 / excess), score, weight, higher)
+        d_logp = first + log_zero
+        curvature = -second - log_zero
+        return Expansion(value + log_zero - y * np.log1p(1 / excess), d_logp, curvature, third_order)
 
     def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
         return 0.0, [0.0]

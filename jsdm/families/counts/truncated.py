@@ -40,11 +40,11 @@ class TruncatedPoisson(Modified):
         lift = compose(zero, -np.log(kept), odds, bend, bend * (1 + 2 * odds))
         total = add(self.base.expand(y, size, eta, phi), lift)
 
-        def higher() -> tuple[Any, list[Derivatives]]:
-            slope, twice = total.higher()
+        def third_order() -> tuple[Any, list[Derivatives]]:
+            slope, twice = total.third_order()
             return slope, [Derivatives(*map(np.add, a, b)) for a, b in zip(twice, twice[len(phi) :])]
 
-        return total._replace(higher=higher)
+        return total._replace(third_order=third_order)
 
     def start(self, y: Array, size: Any) -> Array:
         return np.log(y - 0.5)

@@ -118,13 +118,13 @@ class OrderedBeta(Beta):
         inside = super().valid(y, size)
         choice = self.choice.expand(np.where(inside, _INSIDE, y), size, eta - phi[1], phi[2:])
 
-        def higher() -> tuple[Any, list[Derivatives]]:
-            slope, gaps = choice.higher()
-            return slope, [Derivatives(-choice.score, choice.weight, -slope), *gaps]
+        def third_order() -> tuple[Any, list[Derivatives]]:
+            slope, gaps = choice.third_order()
+            return slope, [Derivatives(-choice.d_logp, choice.curvature, -slope), *gaps]
 
         inside = np.broadcast_to(inside, choice.logp.shape)
         y, eta, t = (np.broadcast_to(part, inside.shape)[inside] for part in (y, eta, phi[0]))
-        return add(scatter(super().expand(y, size, eta, [t]), inside), choice._replace(higher=higher))
+        return add(scatter(super().expand(y, size, eta, [t]), inside), choice._replace(third_order=third_order))
 
     def start(self, y: Array, size: Any) -> Array:
         inside = super().valid(y, size)
@@ -249,12 +249,12 @@ def _from_shapes(sides: Array, shares: Array, rest: Any, rest_slope: Any, chain:
     level = first.sum(axis=0)
     turned = second * speeds
 
-    def higher() -> tuple[Any, list[Derivatives]]:
+    def third_order() -> tuple[Any, list[Derivatives]]:
         cross = turned.sum(axis=0)
         twisted = third * speeds * speeds
         slope = variance * (3 * cross + speeds.sum(axis=0) * level) - (twisted * speeds).sum(axis=0)
         in_weight = variance * second.sum(axis=0) - twisted.sum(axis=0)
         return slope, [Derivatives(chain * (level + rest_slope), chain * cross, chain * in_weight)]
 
-    weight = variance * level - (turned * speeds).sum(axis=0)
-    return Expansion(value.sum(axis=0) + rest, (first * speeds).sum(axis=0), weight, higher)
+    curvature = variance * level - (turned * speeds).sum(axis=0)
+    return Expansion(value.sum(axis=0) + rest, (first * speeds).sum(axis=0), curvature, third_order)

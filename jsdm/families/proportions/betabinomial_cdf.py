@@ -74,10 +74,10 @@ def _below(wide: Array, narrow: Array) -> Array:
     sd = np.sqrt(1 / a + 1 / b)
     total = np.zeros(len(a))
     mass = np.zeros(len(a))
-    for node, weight in zip(_NODES, _WEIGHTS):
+    for node, curvature in zip(_NODES, _WEIGHTS):
         shift = node * sd
         log_density = a * shift - (a + b) * np.log1p(mean * np.expm1(shift))
-        share = weight * np.exp(log_density + 0.5 * node**2)
+        share = curvature * np.exp(log_density + 0.5 * node**2)
         total += share * special.betainc(*wide, special.expit(np.log(a / b) + shift))
         mass += share
     return total / mass

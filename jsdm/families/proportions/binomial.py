@@ -89,8 +89,8 @@ def _logit(y: Array, size: Any, eta: Array) -> Expansion:
     if not _single(size):
         normaliser = size * normaliser
         expected = size * expected
-    weight = expected * failure
-    return Expansion(y * eta - normaliser, y - expected, weight, lambda: (weight * (2 * failure - 1), []))
+    curvature = expected * failure
+    return Expansion(y * eta - normaliser, y - expected, curvature, lambda: (curvature * (2 * failure - 1), []))
 
 
 def _probit(y: Array, size: Any, eta: Array) -> Expansion:
@@ -104,16 +104,16 @@ def _normal_tail(sign: Any, eta: Array) -> Expansion:
     z = sign * eta
     logp = np.log(special.ndtr(z)) if z.min(initial=0) > -30 else special.log_ndtr(z)
     hazard = np.exp(-0.5 * z * z - logp) / np.sqrt(2 * np.pi)
-    weight = hazard * (z + hazard)
-    return Expansion(logp, sign * hazard, weight, lambda: (sign * (hazard - weight * (z + 2 * hazard)), []))
+    curvature = hazard * (z + hazard)
+    return Expansion(logp, sign * hazard, curvature, lambda: (sign * (hazard - curvature * (z + 2 * hazard)), []))
 
 
 def _cloglog(y: Array, size: Any, eta: Array) -> Expansion:
     rate = np.exp(np.clip(eta, -300, 300))
     probability = -np.expm1(-rate)
-    score = rate * np.exp(-rate) / probability
-    weight = score * (rate + score - 1)
+    d_logp = rate * np.exp(-rate) / probability
+    curvature = d_logp * (rate + d_logp - 1)
     success = Expansion(
-        np.log(probability), score, weight, lambda: (score * rate - weight * (rate + 2 * score - 1), [])
+        np.log(probability), d_logp, curvature, lambda: (d_logp * rate - curvature * (rate + 2 * d_logp - 1), [])
     )
     return add(times(y, success), times(size - y, Expansion(-rate, -rate, rate, lambda: (rate, []))))

@@ -90,7 +90,7 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
     shift, bias = _shift(fit)
     if (abs(shift) > 1 and abs(bias) > _BIAS) or abs(found.error) > max(0.25 * fit.df_model, 0.25 * fit.n_units):
         remedy = "Use fewer random effects, or check the estimates with conf_int(method='bootstrap')."
-        if not fit.problem.quadrature_points and quadrature_rank(fit.optimum[0].table) is not None:
+        if not fit.problem.quadrature_points and quadrature_rank(fit.optimum[0].coefficient_map) is not None:
             remedy = "Refit with integration='aghq'."
         effect = f", and {'shrinks' if bias > 0 else 'inflates'} the random effects' variances"
         message = f"{size}{effect * (abs(bias) > _BIAS)}. {remedy}"

@@ -9,7 +9,7 @@ from jsdm.design.choices.untying import sharing_pvalue
 from jsdm.design.distributions.penalty import separated
 from jsdm.design.distributions.ties import CORRELATED
 from jsdm.engine.optimise.multistart import loadings_diverged
-from jsdm.engine.predict.posterior import Posterior, posterior_table, row_chunks
+from jsdm.engine.predict.posterior import Posterior, posterior_map, row_chunks
 from jsdm.families import Gaussian
 from jsdm.results.checks.reason import Reason, figure, named
 from jsdm.results.state import Fitted
@@ -153,13 +153,13 @@ def overdispersion(fit: Fitted) -> Iterator[Reason]:
 
 def _scatter(fit: Fitted) -> tuple[Array, Array]:
     """Each trait's sum of squared scores given the random effects over its expectation, times its cells; and those."""
-    table = posterior_table(fit.problem)
+    table = posterior_map(fit.problem)
     squares, expected = np.zeros((2, fit.problem.traits))
     for rows in row_chunks(table):
         posterior = Posterior(table, fit.x, rows)
         weights = posterior.plan.problem.weights
-        squares += (posterior.score**2 / np.where(weights > 0, weights, 1)).sum(axis=1)
-        expected += (posterior.weight * (1 - posterior.weight * posterior.moments.eta)).sum(axis=1)
+        squares += (posterior.d_logp**2 / np.where(weights > 0, weights, 1)).sum(axis=1)
+        expected += (posterior.curvature * (1 - posterior.curvature * posterior.moments.eta)).sum(axis=1)
     cells = fit.frequencies.sum(axis=1)
     return cells * squares / np.maximum(expected, 1e-300), cells
 

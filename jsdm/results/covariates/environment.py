@@ -9,7 +9,7 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.fixed.encoding import Encoding
 from jsdm.engine.predict.delta_method import STEP
-from jsdm.engine.predict.posterior import Posterior, posterior_table
+from jsdm.engine.predict.posterior import Posterior, posterior_map
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.formula.graph import Product
 from jsdm.inputs.labels import match_labels
@@ -36,7 +36,7 @@ class Slopes:
         problem = fit.problem
         terms = fit.assembly.terms
         self.fit = fit
-        self.table = posterior_table(problem)
+        self.table = posterior_map(problem)
         varying = [i for i, term in enumerate(problem.terms) if term.on_traits]
         self.posterior = Posterior(self.table, fit.x) if varying else None
         encodings = [fit.assembly.fixed, *(labels.lv_covariates for labels in terms if labels.lv_covariates)]
@@ -72,7 +72,7 @@ class Slopes:
         if posterior is not None:
             base = posterior.state.slopes
             moved = [posterior.moved(x + STEP * direction).slopes - base for direction in root.T]
-            own = posterior.factored.slopes_root.reshape(*base.shape, -1)
+            own = posterior.precision.slopes_root.reshape(*base.shape, -1)
             moves = np.pad(moves, [(0, 0), (0, 0), (0, own.shape[2])])
             moves = np.vstack([moves, np.dstack([np.dstack(moved) / STEP, own])])
         return self.estimate[..., None] + moves[self.kept] @ rng.standard_normal((moves.shape[2], count))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.engine.predict.forecast import linear_predictor
-from jsdm.engine.predict.posterior import posterior_table
+from jsdm.engine.predict.posterior import posterior_map
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.inputs.labels import match_labels
 from jsdm.results.covariates.coefficients import level_effects, trait_coefficients
@@ -120,7 +120,7 @@ def observations(fit: Prediction, along: str) -> pd.DataFrame:
 
 def fixed_predictor(fit: Fitted) -> pd.Series:
     """Each cell's eta without random effects, in the order of `fittedvalues`."""
-    eta = linear_predictor(fit.problem, posterior_table(fit.problem), fit.x)
+    eta = linear_predictor(fit.problem, posterior_map(fit.problem), fit.x)
     return training_series(fit, eta, "Linear predictor, without random effects", np.nan).reset_index(drop=True)
 
 

@@ -13,7 +13,7 @@ from jsdm.design.newdata import NewData, is_wide, read_new, row_weights, warn_of
 from jsdm.design.random.meta_v import SAMPLE, with_samples
 from jsdm.engine.predict.augmented_rows import join
 from jsdm.engine.predict.forecast import Forecast, at_targets, at_training
-from jsdm.engine.predict.posterior import posterior_table
+from jsdm.engine.predict.posterior import posterior_map
 from jsdm.engine.problem import Problem
 from jsdm.errors import JsdmError
 from jsdm.formula.syntax import Node
@@ -102,7 +102,7 @@ def pieces(
 
 def _chunk_rows(problem: Problem) -> int:
     """How many rows to forecast at once. Each holds its cells, and the covariances of its scores."""
-    table = posterior_table(problem)
+    table = posterior_map(problem)
     slots = table.slots.stop - table.slots.start
     border = sum(len(term.design.features) for term in problem.terms if term.on_traits) * problem.traits
     # Each chunk pays for the training rows again, so none is smaller than they are.

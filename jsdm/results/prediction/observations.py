@@ -33,7 +33,7 @@ def observation_interval(rows: Problem, phi: Array, eta: Array, variance: Array,
 def _quantile(family: Family, size: Array, phi: Phi, eta: Array, variance: Array, scale: Array, share: float) -> Array:
     """The least response with at least a `share` of the distribution at or below it, by bisection."""
     unit = scale if family.link_name == "identity" else np.minimum(family.link.inverse(eta), 1.0)
-    information = np.abs(family.expand(_typical_response(family, size, eta, phi), size, eta, phi).weight)
+    information = np.abs(family.expand(_typical_response(family, size, eta, phi), size, eta, phi).curvature)
     sharpness = np.maximum(np.sqrt(information), 1 / scale)
     low = np.full(eta.shape, -_FARTHEST)
     high = np.full(eta.shape, _FARTHEST)

@@ -12,7 +12,7 @@ from jsdm.design.expressions.evaluator import variables
 from jsdm.design.newdata import is_wide
 from jsdm.engine.predict.delta_method import parameter_variance
 from jsdm.engine.predict.forecast import Forecast, at_training
-from jsdm.engine.predict.posterior import posterior_table
+from jsdm.engine.predict.posterior import posterior_map
 from jsdm.engine.predict.response import by_blocks
 from jsdm.engine.predict.simulate import draw_predictors, draw_responses
 from jsdm.engine.problem import Problem
@@ -154,7 +154,7 @@ class Prediction(Fitted):
             else:
                 new = read_rows(self, frame)
                 _refuse_unlocated(self, new.rows)
-                for eta in draw_predictors(new.rows, posterior_table(self.problem), self.x, rng, nsim):
+                for eta in draw_predictors(new.rows, posterior_map(self.problem), self.x, rng, nsim):
                     draws += [gather(self, y, new.placement, new.trait) for y in _draws(self, new.rows, eta, rng)]
         index = cell_index(self, frame, is_wide(self.assembly, frame))
         return pd.DataFrame(np.array(draws).T, index, [f"sim_{i + 1}" for i in range(nsim)], copy=False)

@@ -17,8 +17,8 @@ from jsdm.engine.likelihood.objective import TIGHT
 from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik
 from jsdm.engine.likelihood.shards import Laplace
 from jsdm.engine.predict.augmented_rows import stack
-from jsdm.engine.predict.forecast import Targets, at_targets
-from jsdm.engine.predict.posterior import posterior_table
+from jsdm.engine.predict.forecast import AugmentedRows, at_targets
+from jsdm.engine.predict.posterior import posterior_map
 from jsdm.engine.problem import Problem
 from jsdm.inputs.frames import as_column
 from jsdm.inputs.labels import label_text
@@ -64,7 +64,7 @@ class HeldOut:
         for flags, term, fitted in zip(new, carriers.terms, self.training.terms):
             flags[:] = False if term.on_traits else term.level >= fitted.block.levels
         informed = carriers.rows if rows.observed.any() else first
-        found = at_targets(Targets(carriers, informed, rows, slice(first, None), new), x)
+        found = at_targets(AugmentedRows(carriers, informed, rows, slice(first, None), new), x)
         return found.mean, found.variance + rows.variance
 
     def loglik(self, x: Array, by_quadrature: bool) -> float:
@@ -72,7 +72,7 @@ class HeldOut:
 
         def of(problem: Problem) -> float:
             found = accurate_loglik(problem, x) if by_quadrature else None
-            return Laplace(posterior_table(problem)).loglik(x, None, TIGHT)[0] if found is None else found
+            return Laplace(posterior_map(problem)).loglik(x, None, TIGHT)[0] if found is None else found
 
         rows = replace(self.rows, weights=self.weights)
         return of(stack(self.training, rows)) - of(self.training) if self.relevant.rows else of(rows)

@@ -11,7 +11,7 @@ from jsdm.covariance.structure import most_axes
 from jsdm.design.build import Assembly
 from jsdm.design.identifiability.refusals import is_identified, refuse_unidentified
 from jsdm.engine.likelihood.quadrature.applicability import MAX_RANK, quadrature_rank
-from jsdm.engine.predict.posterior import posterior_table
+from jsdm.engine.predict.posterior import posterior_map
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula import TermGraph, parse_formula
 from jsdm.model import Model
@@ -163,7 +163,7 @@ def _ranks(d: Any, assembly: Assembly, number: int) -> list[int]:
         count = min(len(rows) for rows, _ in structure.blocks)
         most = most_axes(count) if structure.unique else count - 1
         if assembly.problem.quadrature_points:
-            most = min(most, MAX_RANK + 1 - (quadrature_rank(posterior_table(assembly.problem)) or 1))
+            most = min(most, MAX_RANK + 1 - (quadrature_rank(posterior_map(assembly.problem)) or 1))
         d = min(max(most, 1), _DEFAULT_TOP)
     ranks = list(range(d + 1)) if isinstance(d, int | np.integer) else list(d) if np.iterable(d) else []
     if not all(isinstance(rank, int | np.integer) and rank >= 0 for rank in ranks) or not any(ranks):
@@ -217,5 +217,5 @@ def _held_out_logliks(model: Model, folds: pd.Series, number: int, ranks: list[i
         rows = scorable(top.assembly, whole.frame, held)
         if not len(rows):
             return [0.0] * len(ranks)
-        by_quadrature = not top.problem.gaussian and quadrature_rank(posterior_table(top.problem)) is not None
+        by_quadrature = not top.problem.gaussian and quadrature_rank(posterior_map(top.problem)) is not None
         return [hold_out(fit.assembly, whole, rows).loglik(fit.x, by_quadrature) for fit in fits.values()]

@@ -24,66 +24,72 @@ class ConditionalMode(NamedTuple):
 
     effects: Array
     density: Density
-    factored: PrecisionFactor
+    precision: PrecisionFactor
     step: Array
     move: Array
     gain: float
 
 
-def find_mode(design: RandomDesign, near: ConditionalMode | Array | None, tolerance: float) -> ConditionalMode | None:
+def find_mode(
+    random_design: RandomDesign, near: ConditionalMode | Array | None, tolerance: float
+) -> ConditionalMode | None:
     """Maximise the joint density until a step would move no eta by `tolerance`; None if that fails.
 
     The error left in the value is about a third of the step's gain times its size, and stays under ``3 tolerance^2``.
     """
     guide = near.density if isinstance(near, ConditionalMode) else None
-    found = _climb(design, _first_guess(design, near), guide, tolerance)
+    found = _climb(random_design, _first_guess(random_design, near), guide, tolerance)
     if found is None and near is None:
-        found = _climb(design, _least_squares(design), None, tolerance)
+        found = _climb(random_design, _least_squares(random_design), None, tolerance)
     return found
 
 
-def _climb(design: RandomDesign, effects: Array, guide: Density | None, tolerance: float) -> ConditionalMode | None:
+def _climb(
+    random_design: RandomDesign, effects: Array, guide: Density | None, tolerance: float
+) -> ConditionalMode | None:
     allowed = 9 * tolerance**2
     tolerance = min(tolerance, _LAST_MOVE)
-    s = design.plan
-    table = design.plan.table
-    own_sd = design.coefficients[table.own]
-    phi = design.coefficients[table.phi]
-    exact = s.problem.gaussian
-    density = s.cells.density(design.base + design.apply(effects), own_sd, phi, guide, tolerance)
+    plan = random_design.plan
+    coefficient_map = random_design.plan.coefficient_map
+    cell_sd = random_design.coefficients[coefficient_map.cell_effect]
+    phi = random_design.coefficients[coefficient_map.phi]
+    exact = plan.problem.gaussian
+    density = plan.cells.density(random_design.base + random_design.apply(effects), cell_sd, phi, guide, tolerance)
     for count in range(_MAX_STEPS):
         trusted = True
         if not (exact and count):
-            factored = PrecisionFactor(design, density.weight)
-            if not np.isfinite(factored.logdet):
+            precision = PrecisionFactor(random_design, density.curvature)
+            if not np.isfinite(precision.logdet):
                 trusted = False
-                factored = PrecisionFactor(design, _positive(density.weight, factored))
-                if not np.isfinite(factored.logdet):
+                precision = PrecisionFactor(random_design, _positive(density.curvature, precision))
+                if not np.isfinite(precision.logdet):
                     return None
-        gradient = design.transpose(density.score) - design.times_prior(effects)
-        step = factored.solve(gradient)
-        move = design.apply(step)
-        largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / s.problem.scale).max()
+        gradient = random_design.transpose(density.d_logp) - random_design.times_prior(effects)
+        step = precision.solve(gradient)
+        move = random_design.apply(step)
+        largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / plan.problem.scale).max()
         if not np.isfinite(largest):
             return None
         gain = 0.5 * float(gradient @ step)
         if exact:
             # The gradient in a variance has the square of the score, which moves a long way if that variance is tiny.
             settled = count > 0 or (
-                largest < _EXACT_MOVE and _score_change(density, move, s.problem.scale) < _EXACT_MOVE
+                largest < _EXACT_MOVE and _score_change(density, move, plan.problem.scale) < _EXACT_MOVE
             )
         else:
             settled = trusted and largest < tolerance and gain * largest < allowed
         if settled:
-            return ConditionalMode(effects, density, factored, step, move, gain)
-        start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(design, effects, density)
+            return ConditionalMode(effects, density, precision, step, move, gain)
+        start = None if exact or (trusted and largest < _SAFE_MOVE) else _joint(random_design, effects, density)
         length: Any = 1.0
         for _ in range(25):
             trial = effects + (step if np.ndim(length) == 0 and length == 1 else _scaled(step, length))
-            reached = s.cells.density(density.eta + move, own_sd, phi, density, max(tolerance, min(largest, 1.0) ** 2))
+            reached = plan.cells.density(
+                density.eta + move, cell_sd, phi, density, max(tolerance, min(largest, 1.0) ** 2)
+            )
             if start is None:
                 break
-            short = ~(_joint(design, trial, reached) >= start - 1e-9 * (1 + np.abs(start)))
+            short = ~(_joint(random_design, trial, reached) >= start - 1e-9 * (1 + np.abs(start)))
             if not short.any():
                 break
             shrink = np.where(short, 0.3, 1.0)
@@ -96,38 +102,40 @@ def _climb(design: RandomDesign, effects: Array, guide: Density | None, toleranc
 
 def _score_change(density: Density, move: Array, scale: Array) -> float:
     """The most that a move in eta changes any cell's score, in units of its trait's scale."""
-    return float((np.abs(density.weight * move).max(axis=1) * scale).max())
+    return float((np.abs(density.curvature * move).max(axis=1) * scale).max())
 
 
-def _first_guess(design: RandomDesign, near: ConditionalMode | Array | None) -> Array:
+def _first_guess(random_design: RandomDesign, near: ConditionalMode | Array | None) -> Array:
     """The last mode, carried to the new parameters by a Newton step on the last expansion and factor."""
     if near is None:
-        return np.zeros(design.plan.in_border.stop)
+        return np.zeros(random_design.plan.in_trait_tier.stop)
     if not isinstance(near, ConditionalMode):
         return near
     effects = near.effects + near.step
     old = near.density
-    if design.plan.problem.has_residual_scale:
+    if random_design.plan.problem.has_residual_scale:
         return effects
-    score = old.score - old.weight * (design.base + design.apply(effects) - old.eta)
-    return effects + near.factored.solve(design.transpose(score) - design.times_prior(effects))
+    d_logp = old.d_logp - old.curvature * (random_design.base + random_design.apply(effects) - old.eta)
+    return effects + near.precision.solve(random_design.transpose(d_logp) - random_design.times_prior(effects))
 
 
-def _least_squares(design: RandomDesign) -> Array:
+def _least_squares(random_design: RandomDesign) -> Array:
     """A guess from the responses on the link scale, for when zero leaves eta too large for Newton's method."""
-    s = design.plan
-    weight = s.problem.observed / s.problem.scale[:, None] ** 2
-    gap = link_scale(s.problem) + s.problem.offset - design.base
-    factored = PrecisionFactor(design, weight)
+    plan = random_design.plan
+    curvature = plan.problem.observed / plan.problem.scale[:, None] ** 2
+    gap = link_scale(plan.problem) + plan.problem.offset - random_design.base
+    precision = PrecisionFactor(random_design, curvature)
     return (
-        factored.solve(design.transpose(weight * gap)) if np.isfinite(factored.logdet) else _first_guess(design, None)
+        precision.solve(random_design.transpose(curvature * gap))
+        if np.isfinite(precision.logdet)
+        else _first_guess(random_design, None)
     )
 
 
-def _joint(design: RandomDesign, effects: Array, density: Density) -> Array:
+def _joint(random_design: RandomDesign, effects: Array, density: Density) -> Array:
     """The joint log-density: row by row if rows are independent, so that each can take its own step length."""
-    squares = effects * design.times_prior(effects)
-    if design.plan.independent:
+    squares = effects * random_design.times_prior(effects)
+    if random_design.plan.independent:
         return density.logp.sum(axis=0) - 0.5 * squares.reshape(-1, density.logp.shape[1]).sum(axis=0)
     return np.asarray(density.logp.sum() - 0.5 * squares.sum())
 
@@ -136,7 +144,7 @@ def _scaled(step: Array, length: Array) -> Array:
     return (step.reshape(-1, length.size) * length).ravel()
 
 
-def _positive(weight: Array, failed: PrecisionFactor) -> Array:
+def _positive(curvature: Array, failed: PrecisionFactor) -> Array:
     """Weights made positive where H was not, for families that are not log-concave."""
     bad = ~np.isfinite(failed.root.sum(axis=(0, 1))) if failed.plan.independent else True
-    return np.where(bad, np.abs(weight), weight)
+    return np.where(bad, np.abs(curvature), curvature)

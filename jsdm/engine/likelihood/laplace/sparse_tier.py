@@ -39,10 +39,10 @@ class Prior(NamedTuple):
 class SparseTier:
     """The structure of the node tier, analysed once."""
 
-    def __init__(self, problem: Problem, table: CoefficientMap, reused: bool = True) -> None:
-        loads = table.pattern[table.slots].astype(float)
-        local = loads[: table.row_slots]
-        shared = loads[table.row_slots :]
+    def __init__(self, problem: Problem, coefficient_map: CoefficientMap, reused: bool = True) -> None:
+        loads = coefficient_map.pattern[coefficient_map.slots].astype(float)
+        local = loads[: coefficient_map.row_slots]
+        shared = loads[coefficient_map.row_slots :]
         through_rows = (shared @ local.T).any(axis=1)
         coupled = (shared @ shared.T > 0) | np.outer(through_rows, through_rows)
         self.slots = len(shared)
@@ -54,15 +54,15 @@ class SparseTier:
         slot = []
         index = []
         value = []
-        for component in (c for c in table.components if c.tier == "node"):
+        for component in (c for c in coefficient_map.components if c.tier == "node"):
             term = problem.terms[component.term]
             width = len(component.columns)
             source = term.block.source if component.related else Independent(term.block)
             assert source is not None
-            first = table.layout.blocks[component.term].start + term.block.source_slice.start
+            first = coefficient_map.layout.blocks[component.term].start + term.block.source_slice.start
             span = slice(self.size, self.size + source.nodes * width)
             self.fields.append(Field(source, width, span, slice(first, first + len(source.start))))
-            slots = np.arange(component.slots.start, component.slots.stop) - table.row_slots
+            slots = np.arange(component.slots.start, component.slots.stop) - coefficient_map.row_slots
             member = component.column == np.arange(width)[:, None]
             count, kind = connected_components(member @ coupled[np.ix_(slots, slots)] @ member.T)
             groups.append((span.start + np.arange(source.nodes)[:, None] * count + kind).ravel())
@@ -147,10 +147,10 @@ class SparseTier:
             for number, slope in enumerate(precision.slopes, field.parameters.start):
                 change = field.source.matrix(slope.values)
                 rows, cols = field.source.entries
-                mode, response, extra = (v[field.span].reshape(field.source.nodes, -1) for v in (u, a, root))
+                mode, adjoint, extra = (v[field.span].reshape(field.source.nodes, -1) for v in (u, a, root))
                 trace = (slope.values * (2 - (rows == cols))) @ inverse[positions].sum(axis=1)
                 trace += (extra * (change @ extra)).sum()
-                quadratic = ((mode + 2 * response) * (change @ mode)).sum()
+                quadratic = ((mode + 2 * adjoint) * (change @ mode)).sum()
                 gradient[number] += 0.5 * (field.width * slope.logdet - trace - quadratic)
 
 

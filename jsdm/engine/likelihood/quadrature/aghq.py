@@ -54,13 +54,13 @@ class Units:
     def __init__(self, plan: EliminationPlan, count: int) -> None:
         problem = plan.problem
         self.plan = plan
-        self.unit = problem.terms[0].level if plan.nodes else np.arange(problem.rows)
+        self.unit = problem.terms[0].level if plan.sparse_tier else np.arange(problem.rows)
         self.count = int(self.unit.max()) + 1
         self.rank = 0
         columns = [np.empty(0, int)]
         features = [np.empty((0, problem.rows))]
         self.turning = []
-        for component in (c for c in plan.table.components if c.tier != "cell"):
+        for component in (c for c in plan.coefficient_map.components if c.tier != "cell"):
             term = problem.terms[component.term]
             width = len(component.columns)
             if term.block.structure.rotates and len(component.column) == width == term.block.structure.shared:
@@ -86,7 +86,7 @@ class Units:
 
     def total(self, rows: Array) -> Array:
         """Sum the last axis within units."""
-        if not self.plan.nodes:
+        if not self.plan.sparse_tier:
             return rows
         sums = [np.bincount(self.unit, row, self.count) for row in rows.reshape(-1, len(self.unit))]
         return np.reshape(sums, (*rows.shape[:-1], self.count))
@@ -102,14 +102,17 @@ class Units:
 
     def place(self, mode: ConditionalMode) -> tuple[Array, Array, Array, Array]:
         """Each unit's mode u and root R, and the two factors of R: the loadings' axes and a triangle."""
-        s = self.plan
-        design = mode.factored.effects
+        plan = self.plan
+        random_design = mode.precision.random_design
         effects = mode.effects + mode.step
-        fields = [effects[s.in_nodes][f.span].reshape(-1, f.width).T for f in (s.nodes.fields if s.nodes else ())]
-        centre = np.vstack([effects[s.in_rows].reshape(s.local, self.count), *fields])
+        fields = [
+            effects[plan.in_sparse_tier][f.span].reshape(-1, f.width).T
+            for f in (plan.sparse_tier.fields if plan.sparse_tier else ())
+        ]
+        centre = np.vstack([effects[plan.in_row_tier].reshape(plan.local, self.count), *fields])
         paired = self.features[:, None] * self.features
-        by_slot = (design.products @ mode.density.weight).reshape(paired.shape) * paired
-        axes = self._principal_axes(design.loadings)
+        by_slot = (random_design.products @ mode.density.curvature).reshape(paired.shape) * paired
+        axes = self._principal_axes(random_design.loadings)
         identity = np.eye(self.rank)[:, :, None]
         turned = axes.T @ self.picks
         triangle = batched.inverse_root(self.total(np.einsum("aj,jki,bk->abi", turned, by_slot, turned)) + identity)
@@ -117,35 +120,35 @@ class Units:
 
     def visit(self, mode: ConditionalMode, centre: Array, root: Array) -> Iterator[Batch]:
         """The cells at each batch of nodes."""
-        design = mode.factored.effects
-        table = self.plan.table
+        random_design = mode.precision.random_design
+        coefficient_map = self.plan.coefficient_map
         traits, rows = mode.move.shape
-        own_sd = design.coefficients[table.own]
-        phi = design.coefficients[table.phi]
+        cell_sd = random_design.coefficients[coefficient_map.cell_effect]
+        phi = random_design.coefficients[coefficient_map.phi]
         peak = self._peak(mode, centre)
         for nodes, weights in self.batches:
             u = centre[:, None] + np.einsum("abi,bk->aki", root, nodes)
-            eta = design.base[:, None] + np.tensordot(design.loadings.T, self.spread(u), 1)
-            logp, score, found = integrated(self.cells, eta.reshape(traits, -1), own_sd, phi)
+            eta = random_design.base[:, None] + np.tensordot(random_design.loadings.T, self.spread(u), 1)
+            logp, d_logp, found = integrated(self.cells, eta.reshape(traits, -1), cell_sd, phi)
             joint = self.total(logp.sum(axis=0).reshape(-1, rows)) - 0.5 * (u**2).sum(axis=0)
             share = np.nan_to_num(np.exp(joint - peak + weights[:, None]))
-            yield Batch(nodes, u, eta.reshape(traits, -1), share, score, found)
+            yield Batch(nodes, u, eta.reshape(traits, -1), share, d_logp, found)
 
-    def integrate(self, solution: Solution, in_table: Array) -> float:
-        """The chunk's log-likelihood; its gradient is added to `in_table`."""
+    def integrate(self, solution: Solution, in_coefficients: Array) -> float:
+        """The chunk's log-likelihood; its gradient is added to `in_coefficients`."""
         mode = solution.mode
-        higher = solution.higher
-        s = self.plan
-        design = mode.factored.effects
-        weight = mode.density.weight
-        table = s.table
-        loadings = design.loadings
-        rows = s.problem.rows
+        third_order = solution.third_order
+        plan = self.plan
+        random_design = mode.precision.random_design
+        curvature = mode.density.curvature
+        coefficient_map = plan.coefficient_map
+        loadings = random_design.loadings
+        rows = plan.problem.rows
         identity = np.eye(self.rank)[:, :, None]
         paired = self.features[:, None] * self.features
         centre, root, axes, triangle = self.place(mode)
         value, z, zz, scores, in_parameters = self._average(mode, centre, root)
-        constant, in_phi = s.cells.constant(design.coefficients[table.phi])
+        constant, in_phi = plan.cells.constant(random_design.coefficients[coefficient_map.phi])
 
         slopes = np.stack([self.collect(loadings, part) for part in scores], axis=1)
         slopes -= centre[:, None] * np.vstack([np.ones(self.count), z])
@@ -155,21 +158,23 @@ class Units:
         )[:, :, None]
         stand_in = batched.multiply(batched.multiply(root, upper + upper.swapaxes(0, 1)), root.swapaxes(0, 1))
         stand_in = (stand_in[np.ix_(self.column, self.column)][..., self.unit] * paired).reshape(-1, rows)
-        half = 0.5 * np.dot(design.products.T, stand_in)
-        shift = -half * higher.slope
+        half = 0.5 * np.dot(random_design.products.T, stand_in)
+        shift = -half * third_order.slope
         pull = self.collect(loadings, shift) + slopes[:, 0]
-        response = self.spread(batched.apply(root, batched.apply(root.swapaxes(0, 1), pull)))
-        moved = np.dot(loadings.T, response)
-        in_eta = scores[0] + shift - weight * moved
+        adjoint = self.spread(batched.apply(root, batched.apply(root.swapaxes(0, 1), pull)))
+        moved = np.dot(loadings.T, adjoint)
+        in_eta = scores[0] + shift - curvature * moved
 
-        in_table[table.linear] += s.features @ in_eta.T
-        in_loadings = self.spread(centre) @ in_eta.T + response @ (mode.density.score - weight * mode.move).T
+        in_coefficients[coefficient_map.linear] += plan.features @ in_eta.T
+        in_loadings = self.spread(centre) @ in_eta.T + adjoint @ (mode.density.d_logp - curvature * mode.move).T
         in_loadings += np.einsum("jci,cti->jt", self.spread(root), scores[1:])
-        in_loadings -= ((stand_in @ weight.T).reshape(len(loadings), *loadings.shape) * loadings).sum(axis=1)
-        in_table[table.slots] += self._with_turning_axes(in_loadings, loadings, axes)
-        for row, own, d in zip(in_table[table.own.start :], in_parameters, higher.parameters):
-            row += (own - half * d.weight + moved * d.score).sum(axis=1)
-        in_table[table.phi] += in_phi
+        in_loadings -= ((stand_in @ curvature.T).reshape(len(loadings), *loadings.shape) * loadings).sum(axis=1)
+        in_coefficients[coefficient_map.slots] += self._with_turning_axes(in_loadings, loadings, axes)
+        for row, own, d in zip(
+            in_coefficients[coefficient_map.cell_effect.start :], in_parameters, third_order.parameters
+        ):
+            row += (own - half * d.curvature + moved * d.d_logp).sum(axis=1)
+        in_coefficients[coefficient_map.phi] += in_phi
         return value + float(np.log(triangle.diagonal()).sum()) + constant
 
     def _peak(self, mode: ConditionalMode, centre: Array) -> Array:
@@ -177,18 +182,18 @@ class Units:
 
     def _average(self, mode: ConditionalMode, centre: Array, root: Array) -> tuple[float, Array, Array, Array, Array]:
         """The summed log integral, and posterior means: of z, z z', (1, z) times the scores, and other derivatives."""
-        table = self.plan.table
+        coefficient_map = self.plan.coefficient_map
         traits, rows = mode.move.shape
         plain = np.zeros((1 + self.rank, 1 + self.rank, self.count))
         scores = np.zeros((1 + self.rank, traits, rows))
-        in_parameters = np.zeros((table.shape[0] - table.own.start, traits, rows))
-        for nodes, _, _, share, score, found in self.visit(mode, centre, root):
+        in_parameters = np.zeros((coefficient_map.shape[0] - coefficient_map.cell_effect.start, traits, rows))
+        for nodes, _, _, share, d_logp, found in self.visit(mode, centre, root):
             powers = np.vstack([np.ones(self.width), nodes])
             plain += (powers[:, None] * powers) @ share
             share = share[:, self.unit]
-            scores += (powers @ np.nan_to_num(score.reshape(traits, -1, rows) * share)).swapaxes(0, 1)
+            scores += (powers @ np.nan_to_num(d_logp.reshape(traits, -1, rows) * share)).swapaxes(0, 1)
             for total, cells in zip(in_parameters, found):
-                total += np.nan_to_num(np.broadcast_to(cells, score.shape).reshape(traits, -1, rows) * share).sum(
+                total += np.nan_to_num(np.broadcast_to(cells, d_logp.shape).reshape(traits, -1, rows) * share).sum(
                     axis=1
                 )
         mass = plain[0, 0]
@@ -219,21 +224,27 @@ class Units:
         return gradient
 
 
-def integrated(cells: Observations, eta: Array, own_sd: Array, phi: Array) -> tuple[Array, Array, list[Any]]:
+def integrated(cells: Observations, eta: Array, cell_sd: Array, phi: Array) -> tuple[Array, Array, list[Any]]:
     """Each cell's log-density and its derivatives in eta and the parameters, with its own effect integrated out."""
-    if not len(own_sd) and np.ndim(cells.problem.variance) == 0:
+    if not len(cell_sd) and np.ndim(cells.problem.variance) == 0:
         plain = cells.expand(eta, phi)
-        return plain.logp, plain.score, [d.logp for d in plain.higher()[1]] if len(phi) else []
-    near = cells.density(eta, own_sd, phi, None, 1e-3)
-    sd = np.sqrt(near.own_variance)
-    width = np.sqrt(np.maximum(1 - near.own_variance * near.weight, 1e-300))
+        return plain.logp, plain.d_logp, [d.logp for d in plain.third_order()[1]] if len(phi) else []
+    near = cells.density(eta, cell_sd, phi, None, 1e-3)
+    sd = np.sqrt(near.cell_variance)
+    width = np.sqrt(np.maximum(1 - near.cell_variance * near.curvature, 1e-300))
     sums = np.zeros((3 + len(phi), *eta.shape))
     (nodes,), weights = _rule(max(_OWN_NODES, 2 * cells.problem.quadrature_points + 1), 1)
-    for node, weight in zip(nodes, weights):
-        effect = sd * near.score + width * node
+    for node, log_weight in zip(nodes, weights):
+        effect = sd * near.d_logp + width * node
         plain = cells.expand(eta + sd * effect, phi)
-        share = np.exp(plain.logp - 0.5 * effect**2 - near.logp + weight)
-        for total, part in zip(sums, [1.0, plain.score, plain.score * effect, *(d.logp for d in plain.higher()[1])]):
+        share = np.exp(plain.logp - 0.5 * effect**2 - near.logp + log_weight)
+        for total, part in zip(
+            sums, [1.0, plain.d_logp, plain.d_logp * effect, *(d.logp for d in plain.third_order()[1])]
+        ):
             total += np.nan_to_num(share * part)
     means = sums[1:] / sums[0]
-    return near.logp + np.log(sums[0] * width), means[0], [*(means[1] * own_sd[:, :, None] / (sd + 1e-300)), *means[2:]]
+    return (
+        near.logp + np.log(sums[0] * width),
+        means[0],
+        [*(means[1] * cell_sd[:, :, None] / (sd + 1e-300)), *means[2:]],
+    )

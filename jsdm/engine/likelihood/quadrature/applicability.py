@@ -24,12 +24,12 @@ _MOST_WORK = 3e8
 _FEW_TRAITS = 15
 
 
-def quadrature_rank(table: CoefficientMap) -> int | None:
+def quadrature_rank(coefficient_map: CoefficientMap) -> int | None:
     """The number of scores in each unit, or None unless units are independent and have at most `MAX_RANK`."""
-    terms = table.layout.problem.terms
+    terms = coefficient_map.layout.problem.terms
     if any(t.on_traits or t.block.source is not None or not np.array_equal(t.level, terms[0].level) for t in terms):
         return None
-    rank = sum(len(component.columns) for component in table.components if component.tier != "cell")
+    rank = sum(len(component.columns) for component in coefficient_map.components if component.tier != "cell")
     return rank if terms and rank <= MAX_RANK else None
 
 
@@ -42,12 +42,15 @@ def error_within_cells(point: Point) -> float:
     """How much the Laplace approximation overstates the integrals over cells' own effects, at the other modes."""
     error = 0.0
     for mode in (solution.mode for solution in point.state if isinstance(solution, Solution)):
-        design = mode.factored.effects
+        design = mode.precision.random_design
         density = mode.density
-        own_sd, phi = (design.coefficients[rows] for rows in (design.plan.table.own, design.plan.table.phi))
-        if (np.abs(own_sd) > 1).any():
-            exact = integrated(design.plan.cells, density.eta, own_sd, phi)[0]
-            error += float((density.logp - exact).sum()) + density.higher().correction
+        cell_sd, phi = (
+            design.coefficients[rows]
+            for rows in (design.plan.coefficient_map.cell_effect, design.plan.coefficient_map.phi)
+        )
+        if (np.abs(cell_sd) > 1).any():
+            exact = integrated(design.plan.cells, density.eta, cell_sd, phi)[0]
+            error += float((density.logp - exact).sum()) + density.third_order().correction
     return error
 
 
@@ -65,22 +68,22 @@ def accurate_loglik(problem: Problem, x: Array) -> float | None:
 class Quadrature(Laplace):
     """The likelihood of a problem with a `quadrature_rank`. Modes and the preconditioner are Laplace's."""
 
-    def __init__(self, table: CoefficientMap, nodes: SparseTier | None = None) -> None:
-        super().__init__(table, nodes)
+    def __init__(self, coefficient_map: CoefficientMap, nodes: SparseTier | None = None) -> None:
+        super().__init__(coefficient_map, nodes)
         self.units = {chunk: Units(chunk, self.problem.quadrature_points) for chunk in self.chunks}
-        if table.own.stop > table.own.start:
+        if coefficient_map.cell_effect.stop > coefficient_map.cell_effect.start:
             self.noise = 1e-2  # over a cell's own effect, the gradient is the integral's and not the rule's
 
-    def add_chunk(self, mode: ConditionalMode, in_table: Array, in_x: Array) -> tuple[float, Solution]:
-        solution = accumulate(mode, np.zeros(in_table.shape), np.zeros(len(in_x)))[1]
-        return self.units[mode.factored.plan].integrate(solution, in_table), solution
+    def add_chunk(self, mode: ConditionalMode, in_coefficients: Array, in_x: Array) -> tuple[float, Solution]:
+        solution = accumulate(mode, np.zeros(in_coefficients.shape), np.zeros(len(in_x)))[1]
+        return self.units[mode.precision.plan].integrate(solution, in_coefficients), solution
 
     def information(self, point: Point) -> Array:
         # Few traits leave posteriors too far from normal for Louis's identity, and make differencing cheap.
         return super().information(point) if self.problem.traits > _FEW_TRAITS else Objective.information(self, point)
 
-    def table_information(self, point: Point, in_table: Array) -> Array:
-        information = np.zeros((in_table.size, in_table.size))
-        for solution in self._solutions(point, TIGHT, in_table):
-            add_information(self.units[solution.mode.factored.plan], solution.mode, information)
+    def table_information(self, point: Point, in_coefficients: Array) -> Array:
+        information = np.zeros((in_coefficients.size, in_coefficients.size))
+        for solution in self._solutions(point, TIGHT, in_coefficients):
+            add_information(self.units[solution.mode.precision.plan], solution.mode, information)
         return information
