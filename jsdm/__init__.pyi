@@ -1,5 +1,5 @@
 from . import datasets as datasets
-from .engine.optimise.control import Control as Control
+from .engine import Control as Control
 from .errors import JsdmError as JsdmError
 from .errors import JsdmWarning as JsdmWarning
 from .factor import factor_analysis as factor_analysis

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Cells = Array | float
+"""A value for each cell, shaped (traits, rows), or one number for them all."""
 
 
 def ranges(starts: Array, lengths: Array) -> Array:

@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from inspect import currentframe
 
@@ -43,3 +44,12 @@ def suggestion(word: object, choices: Iterable[object]) -> str:
     folded = {str(choice).lower(): str(choice) for choice in choices}
     near = difflib.get_close_matches(str(word).lower(), folded, n=1)
     return f"Did you mean {folded[near[0]]!r}?" if near else f"Choose from {listing(folded.values(), 20)}."
+
+
+@contextmanager
+def blaming(which: str) -> Iterator[None]:
+    """Say which of many fits an error came from."""
+    try:
+        yield
+    except JsdmError as error:
+        raise JsdmError(f"{which}: {error}") from error

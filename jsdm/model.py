@@ -1,25 +1,17 @@
 """From a formula and data to a fit, in four stages: parse, assemble, optimise, wrap."""
 
-from collections import ChainMap
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from inspect import currentframe
+from dataclasses import dataclass
 from typing import Any
 
-from jsdm.design.build import Assembly, assemble
-from jsdm.design.choices.integration import with_integration
-from jsdm.design.expressions.scope import Scope
-from jsdm.design.identifiability.refusals import refuse_unidentified
-from jsdm.design.options import Options
-from jsdm.engine.optimise.control import Control
-from jsdm.errors import JsdmError, warn
+from jsdm.design.assembly import Assembly
+from jsdm.design.build import assemble
+from jsdm.design.expressions.scope import Scope, caller_scope
+from jsdm.design.options import OPTION_NAMES, Options, split_keywords
 from jsdm.formula import TermGraph, parse_formula
-from jsdm.inputs.frames import as_frame, snapshot
+from jsdm.inputs.frames import TableLike, as_frame, snapshot
 from jsdm.parallel import engine_context
 from jsdm.results.fit import Fit
-from jsdm.results.refit import fit_and_choose
-
-_OPTIONS = [field.name for field in fields(Options)]
+from jsdm.results.refit import fit_by_default
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,10 +19,9 @@ class Model:
     """A formula checked against its data, ready to fit."""
 
     assembly: Assembly
-    control: Control
 
     @classmethod
-    def from_formula(cls, formula: str | TermGraph, data: Any, **options: Any) -> "Model":
+    def from_formula(cls, formula: str | TermGraph, data: TableLike, **options: Any) -> "Model":
         """Build a model without fitting it.
 
         Parameters
@@ -43,20 +34,17 @@ class Model:
         Model
         """
         graph = formula if isinstance(formula, TermGraph) else parse_formula(formula)
-        control = options.pop("control", None) or Control()
-        if not isinstance(control, Control):
-            raise JsdmError(f"control= takes a jsdm.Control, not {type(control).__name__}.")
-        settings = Options(**{name: snapshot(options.pop(name)) for name in _OPTIONS if name in options})
-        scope = Scope(options, caller_scope())
+        settings, objects = split_keywords(options, Options())
+        scope = Scope(objects, caller_scope())
         with engine_context():
-            assembly = with_integration(assemble(graph, as_frame(snapshot(data)), settings, scope))
-        scope.close([*_OPTIONS, "control"])
-        return cls(assembly, control)
+            assembly = assemble(graph, as_frame(snapshot(data)), settings, scope)
+        scope.close(OPTION_NAMES)
+        return cls(assembly)
 
     @property
     def graph(self) -> TermGraph:
         """The parsed formula."""
-        return self.assembly.graph
+        return self.assembly.spec.graph
 
     def fit(self) -> Fit:
         """Maximise the likelihood.
@@ -65,18 +53,13 @@ class Model:
         -------
         Fit
         """
-        with engine_context():
-            refuse_unidentified(self.assembly)
-        found = fit_and_choose(self.assembly, self.control)
-        if not found.converged:
-            warn("The fit did not converge. Call check() on it for the reasons and what to do.")
-        return found
+        return Fit(fit_by_default(self.assembly))
 
     def __repr__(self) -> str:
         return f"Model({str(self.graph)!r})"
 
 
-def fit(formula: str | TermGraph, data: Any, **options: Any) -> Fit:
+def fit(formula: str | TermGraph, data: TableLike, **options: Any) -> Fit:
     """Fit a joint model of several species or traits.
 
     Parameters
@@ -111,11 +94,3 @@ def fit(formula: str | TermGraph, data: Any, **options: Any) -> Fit:
         If the formula, the data or an option cannot be used.
     """
     return Model.from_formula(formula, data, **options).fit()
-
-
-def caller_scope() -> Mapping[str, Any]:
-    """The variables of the nearest caller outside this package."""
-    frame = currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "jsdm":
-        frame = frame.f_back
-    return ChainMap(frame.f_locals, frame.f_globals) if frame else {}

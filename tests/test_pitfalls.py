@@ -9,6 +9,7 @@ import statsmodels.formula.api as smf
 from scipy import integrate, special
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support.generators import community, landscape, names, phylogeny
 from tests.support.models import random_tree, to_long, wide_data
 
@@ -109,7 +110,7 @@ def test_the_error_on_binary_data_is_measured_and_quadrature_removes_it():
 
     def exact(fit):
         def pair(z, ones):
-            chance = special.expit(fit.x[0] + fit.x[1] * z)
+            chance = special.expit(state_of(fit).x[0] + state_of(fit).x[1] * z)
             return np.exp(-z * z / 2) / np.sqrt(2 * np.pi) * chance**ones * (1 - chance) ** (2 - ones)
 
         return np.bincount(y.sum(axis=1)) @ np.log([integrate.quad(pair, -9, 9, (ones,))[0] for ones in range(3)])

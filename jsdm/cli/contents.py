@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.design.random.sources import SpaceOrigin, TreeOrigin
-from jsdm.results.fit import Fit
+from jsdm.results.fit import Fit, state_of
 from jsdm.results.prediction.residuals import residual_cells
 
 MAX_CORRELATED = 500
@@ -33,7 +33,7 @@ def tables(fit: Fit) -> Iterator[Job]:
         return pd.concat([make(name) for name in names], keys=names, names=["term", None]).reset_index("term")
 
     yield "parameters.csv", partial(_parameters, fit)
-    if any(fit.assembly.fixed.features):
+    if any(state_of(fit).spec.fixed.features):
         yield "coefficients.csv", fit.extract_coefficients
     if names := _correlated(fit):
         yield "correlations.csv", partial(stacked, fit.extract_correlations, names)
@@ -51,14 +51,14 @@ def figures(fit: Fit) -> Iterator[Job]:
     """Each figure's title, and a function that draws it."""
     for name in _latent(fit):
         yield f"Ordination: {name}", partial(fit.plot_ordination, name)
-    if any(fit.assembly.fixed.features):
+    if any(state_of(fit).spec.fixed.features):
         yield "Coefficients", fit.plot_coefficients
-    if fit.assembly.options.column_data is not None:
+    if state_of(fit).spec.options.column_data is not None:
         yield "Fourth corner", fit.plot_fourth_corner
     for name in _correlated(fit):
         yield f"Correlations: {name}", partial(fit.plot_correlations, name)
     yield "Variance partitioning", fit.plot_proportions
-    for term in fit.assembly.terms:
+    for term in state_of(fit).spec.terms:
         if isinstance(term.origin, TreeOrigin):
             yield f"Effects on the tree: {term.name}", partial(fit.plot_tree, term.name)
         if isinstance(term.origin, SpaceOrigin):
@@ -67,12 +67,12 @@ def figures(fit: Fit) -> Iterator[Job]:
 
 
 def _latent(fit: Fit) -> list[str]:
-    written = (fit.assembly.terms[number] for number in fit.assembly.tiers.modelled)
+    written = (state_of(fit).spec.terms[number] for number in state_of(fit).spec.term_names.modelled)
     return [labels.name for labels in written if labels.term.mode == "latent"]
 
 
 def _correlated(fit: Fit) -> list[str]:
-    pairs = zip(fit.assembly.terms, fit.problem.terms)
+    pairs = zip(state_of(fit).spec.terms, state_of(fit).problem.terms)
     return [
         labels.name
         for labels, term in pairs
@@ -94,14 +94,14 @@ def _checks(fit: Fit) -> pd.DataFrame:
 
 def _fitted(fit: Fit) -> pd.DataFrame:
     """A row for each cell, beside the columns that say which cell it is."""
-    frame = fit.assembly.frame
-    training = fit.assembly.training
-    wanted = [*training.needs.groupings, *([] if fit.assembly.graph.wide else [fit.assembly.options.trait])]
+    frame = state_of(fit).assembly.frame
+    training = state_of(fit).assembly.training
+    wanted = [*training.needs.groupings, *([] if state_of(fit).spec.graph.wide else [state_of(fit).spec.options.trait])]
     table = frame[[name for name in dict.fromkeys(wanted) if name in frame]].reset_index(drop=True)
     table = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row")).reset_index(allow_duplicates=True)
-    if fit.assembly.graph.wide:
+    if state_of(fit).spec.graph.wide:
         table = table.merge(pd.DataFrame({"trait": training.traits}), how="cross")
-    first_copy = np.unique(residual_cells(fit), return_index=True)[1]
+    first_copy = np.unique(residual_cells(state_of(fit)), return_index=True)[1]
     residuals = fit.residuals(seed=0).to_numpy()[first_copy]
     cells = pd.DataFrame({"fitted": fit.fittedvalues.to_numpy(), "residual": residuals})
     return pd.concat([table, cells], axis=1)

@@ -13,7 +13,7 @@ import pandas as pd
 from jsdm.cli import contents
 from jsdm.cli.report import page, picture
 from jsdm.errors import JsdmError, listing, warn
-from jsdm.results.fit import Fit
+from jsdm.results.fit import Fit, state_of
 
 _FILES = ("report.html", "summary.txt", *contents.TABLES)
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -49,7 +49,7 @@ def save(fit: Fit, folder: Path, overwrite: bool, inputs: list[Path], notes: lis
             table = table.rename(columns=_as_text).apply(_column_as_text) if len(table) else table
             table.to_csv(aside / file, index=False, encoding="utf-8-sig")
             written[file] = contents.TABLES[file]
-        for term in fit.assembly.terms:
+        for term in state_of(fit).spec.terms:
             if len(term.labels) > contents.MAX_CORRELATED and term.term.mode == "latent":
                 warn(f"Left out the correlations of {term.name!r}, which has over {contents.MAX_CORRELATED} traits.")
         pictures = {title: picture(axes) for title, axes in _made(contents.figures(fit))}

@@ -20,9 +20,9 @@ class Spectrum(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A source crossed with a mode.
+    """A source crossed with a structure for Sigma.
 
-    Its parameters are the mode's, then the source's, then the angle t of ``rho = sin(t)^2`` if rho is estimated.
+    Its parameters are Sigma's, then the source's, then the angle t of ``rho = sin(t)^2`` if rho is estimated.
 
     Attributes
     ----------

@@ -132,21 +132,21 @@ class FixedSource(Source):
 
 
 class VaryingSource(Source):
-    """A source with one parameter. The engine asks for each Q several times, so the last few are kept."""
+    """A source with parameters. The engine asks for each Q several times, so the last few are kept."""
 
-    def __init__(self, projection: sp.csr_array, entries: tuple[Array, Array], start: float) -> None:
-        super().__init__(projection, entries, (start,))
-        self._recent: dict[float, Precision] = {}
+    def __init__(self, projection: sp.csr_array, entries: tuple[Array, Array], start: tuple[float, ...]) -> None:
+        super().__init__(projection, entries, start)
+        self._recent: dict[tuple[float, ...], Precision] = {}
 
     @abstractmethod
-    def compute(self, parameter: float) -> Precision:
-        """Q, with its derivative."""
+    def compute(self, parameters: tuple[float, ...]) -> Precision:
+        """Q, with its derivative in each parameter."""
 
     def precision(self, parameters: Array) -> Precision:
-        parameter = float(parameters[0])
-        if (found := self._recent.get(parameter)) is None:
-            found = self.compute(parameter)
-            self._recent = dict([*self._recent.items()][-_KEPT:]) | {parameter: found}
+        key = tuple(parameters.tolist())
+        if (found := self._recent.get(key)) is None:
+            found = self.compute(key)
+            self._recent = dict([*self._recent.items()][-_KEPT:]) | {key: found}
         return found
 
 

@@ -1,4 +1,4 @@
-"""A mode: which entries of L are free in Sigma = L L'."""
+"""The structure of Sigma = L L': which entries of L are free."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,6 +37,11 @@ class SigmaStructure:
     def size(self) -> int:
         """The number of parameters."""
         return int(self.index.max(initial=-1)) + 1
+
+    @cached_property
+    def n_loadings(self) -> int:
+        """The number of parameters in the shared columns, which come before those of the diagonal ones."""
+        return int(self.index[:, : self.shared].max(initial=-1)) + 1
 
     @cached_property
     def shared(self) -> int:

@@ -1,12 +1,13 @@
 """Assemble a term graph and data into a `Problem`, with the labels that explain it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from jsdm.design.data.mistakes import refuse_slips
-from jsdm.design.data.pairing import OBSERVATION
+from jsdm.design.assembly import Assembly
+from jsdm.design.choices.integration import first_integration
+from jsdm.design.data.mistakes import refuse_mistakes
 from jsdm.design.data.training import Training, read_training
 from jsdm.design.data.weighting import Weighting, read_weights, with_typical_weight
 from jsdm.design.distributions.families import (
@@ -20,73 +21,24 @@ from jsdm.design.distributions.families import (
 )
 from jsdm.design.distributions.penalty import prior_sds
 from jsdm.design.distributions.sigma import residual_scales, without_sigma
-from jsdm.design.distributions.ties import Ties, residual_term
+from jsdm.design.distributions.ties import Ties
 from jsdm.design.expressions.evaluator import Evaluator
 from jsdm.design.expressions.scope import Scope
-from jsdm.design.fixed.aliasing import Aliasing, find_aliasing, independent_columns
-from jsdm.design.fixed.coding import FactorCoding
+from jsdm.design.fixed.aliasing import find_aliasing, independent_columns
 from jsdm.design.fixed.encoding import Encoder, Encoding, per_trait
 from jsdm.design.fixed.standardising import joint_slopes
+from jsdm.design.method import Choice, Method
 from jsdm.design.options import Options
 from jsdm.design.random.meta_v import SAMPLING_TERM, build_sampling, find_sampling
-from jsdm.design.random.names import TermNames, constraints, find_tiers
+from jsdm.design.random.names import constraints, find_tiers
 from jsdm.design.random.source_arguments import find_origin
 from jsdm.design.random.terms import TermLabels, build_term, simplify
-from jsdm.engine.problem import CELL_FIELDS, Families, Problem, Term, variance_floor
+from jsdm.design.spec import ModelSpec
+from jsdm.engine import CELL_FIELDS, Families, Predictor, PriorScales, Problem, Term, variance_floor
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula.graph import TermGraph, TermSum
 from jsdm.formula.syntax import Node
 from jsdm.inputs.labels import label_text
-
-
-@dataclass(frozen=True, eq=False)
-class Assembly:
-    """A model ready to fit.
-
-    Attributes
-    ----------
-    frame
-        The data as given.
-    evaluate, factors
-        What the formula's expressions learnt from the data, for use on new data.
-    fixed, aliasing
-        The fixed effects, and what was dropped from them as collinear, if anything.
-    families
-        As asked for, before each trait is given the form that suits its responses and the `ties`.
-    """
-
-    graph: TermGraph
-    options: Options
-    frame: pd.DataFrame
-    training: Training
-    evaluate: Evaluator
-    factors: dict[Node, FactorCoding]
-    fixed: Encoding
-    aliasing: Aliasing | None
-    terms: tuple[TermLabels, ...]
-    tiers: TermNames
-    families: Families
-    weighting: Weighting
-    ties: Ties
-    problem: Problem
-
-    @property
-    def traits(self) -> pd.Index:
-        """The traits in the fit."""
-        return self.training.sheet.grid.traits
-
-    @property
-    def residual_name(self) -> str | None:
-        """What results call the correlated residual, if there is one."""
-        return next((self.terms[number].name for number in self.problem.residual), None)
-
-    @property
-    def takes_residual(self) -> bool:
-        """Whether the model could be given a correlated residual: a weight or quadrature would not reach one."""
-        problem = self.problem
-        precise = self.weighting.where(self.traits, "precisions")
-        unweighted = np.ndim(problem.weights) == 0 and not (precise.any() and np.ptp(problem.size[precise]))
-        return self.training.pairing is not None and unweighted and not problem.quadrature_points
 
 
 def assemble(
@@ -119,13 +71,13 @@ def assemble(
     check_responses(training, asked, frame.index)
     ties = first_ties(training, asked, options.dispersion)
     families = adapt_families(training, asked, options.dispersion, ties)
-    refuse_slips(graph, frame, training, asked)
+    refuse_mistakes(graph, frame, training, asked)
 
     sheet = training.sheet
     encoder = Encoder(sheet.grid, evaluate, {})
     built = [build_term(t, origin, encoder, families, sheet.observed, None) for t, origin in zip(parsed, origins)]
     built += [build_sampling(sampling, encoder)] if sampling else []
-    tiers = find_tiers(built, sheet, options)
+    tiers, unit_of_row = find_tiers(built, sheet, options)
     for i, constraint in constraints(options.lambda_constraint, tiers, built).items():
         built[i] = build_term(parsed[i], origins[i], encoder, families, sheet.observed, constraint)
     labels = tuple(replace(described, name=name) for (_, described), name in zip(built, tiers.names))
@@ -148,31 +100,37 @@ def assemble(
         training = replace(training, sheet=replace(sheet, placement=placement))
     for note in pooling_notes(problem, sheet.grid.traits, options.dispersion):
         warn(note)
-    read = training, evaluate, encoder.factors
-    return Assembly(graph, options, frame, *read, fixed, aliasing, labels, tiers, asked, weighting, ties, problem)
+    spec = ModelSpec(
+        graph=graph,
+        options=options if isinstance(options.weights, str) else replace(options, weights=None),
+        traits=sheet.grid.traits,
+        evaluate=evaluate,
+        factors=encoder.factors,
+        fixed=fixed,
+        aliasing=aliasing,
+        terms=labels,
+        term_names=tiers,
+        families=asked,
+        weighting=weighting,
+    )
+    method = _first_method(problem, options, ties)
+    problem = replace(problem, quadrature_points=method.quadrature_points.value)
+    return Assembly(spec, method, frame, options.weights, training, unit_of_row, problem)
 
 
-def with_ties(assembly: Assembly, ties: Ties) -> Assembly:
-    """The same model with other ties between its traits, as far as they apply to it."""
-    options = assembly.options
-    training = assembly.training
-    written = len(assembly.tiers.names)
-    ties = replace(ties, by_trait=ties.by_trait | first_ties(training, assembly.families, options.dispersion).by_trait)
-    families = adapt_families(training, assembly.families, options.dispersion, ties)
-    problem = replace(assembly.problem, families=families, terms=assembly.problem.terms[:written])
-    bare = without_sigma(problem, options, list(map(label_text, assembly.traits)))
-    noisy = problem.traits_where(lambda family: family.normal) & ~bare
-    labels = assembly.terms[:written]
-    if ties.residual_axes and noisy.sum() > 1 and assembly.takes_residual:
-        name = "residual" if "residual" not in assembly.tiers.aliases else OBSERVATION
-        term, described = residual_term(training.sheet.grid, np.flatnonzero(noisy), ties.residual_axes, name)
-        problem = replace(problem, terms=(*problem.terms, term))
-        labels = (*labels, described)
-        bare = bare | noisy
-    else:
-        ties = replace(ties, residual_axes=0)
-    problem = replace(problem, dispersion=share_parameters(problem, options.dispersion, ties, bare))
-    return replace(assembly, terms=labels, ties=ties, problem=problem)
+def _first_method(problem: Problem, options: Options, ties: Ties) -> Method:
+    """What can be settled before a fit. `results.refit.fit_and_choose` may then revise the ties and the integration."""
+    prior = "penalty= was given"
+    if options.penalty == "auto":
+        penalised = problem.prior_scales.penalised.any()
+        prior = "those traits are binary, ordinal, rare or separated" if penalised else "no trait needs one"
+    tied = "no test rejected it" if options.dispersion == "auto" else f"dispersion={options.dispersion!r} was given"
+    return Method(
+        quadrature_points=first_integration(problem, options.integration),
+        reml=Choice(options.reml, "reml=True was given" if options.reml else "it is the default"),
+        prior=Choice(problem.prior_scales, prior),
+        ties=Choice(ties, tied),
+    )
 
 
 def _problem(
@@ -191,23 +149,20 @@ def _problem(
     texts = [label_text(trait) for trait in sheet.grid.traits]
     problem = Problem(
         families=families,
-        dispersion=np.empty((0, count), int),
-        fixed=replace(design, joint=joint_slopes(design, fixed, encoder)),
+        predictors=(Predictor(replace(design, joint=joint_slopes(design, fixed, encoder))),),
         terms=terms,
         scale=np.ones(count),
         floor=np.zeros(count),
-        prior_sd=np.full(count, np.inf),
+        prior_scales=PriorScales.alike(np.full(count, np.inf)),
         label_rank=np.argsort(np.argsort(texts)),
         reml=options.reml,
         **{name: getattr(sheet, name) for name in CELL_FIELDS},
     )
     scale = residual_scales(problem, texts)
     problem = replace(problem, scale=scale, floor=variance_floor(scale, problem.rows))
-    return replace(
-        problem,
-        dispersion=share_parameters(problem, options.dispersion, ties, without_sigma(problem, options, texts)),
-        prior_sd=prior_sds(problem, by_trait(options.penalty, "penalty", training, None)),
-    )
+    problem = share_parameters(problem, options.dispersion, ties, without_sigma(problem, options, texts))
+    sd = prior_sds(problem, by_trait(options.penalty, "penalty", training, None))
+    return replace(problem, prior_scales=PriorScales.alike(sd))
 
 
 def _refuse_absorbed(fixed: TermSum, on_traits: list[TermLabels], encoder: Encoder, wide: bool) -> None:

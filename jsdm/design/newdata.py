@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly
+from jsdm.design.assembly import Assembly
 from jsdm.design.data.grid import Placement
 from jsdm.design.data.pairing import OBSERVATION, observation_numbers
 from jsdm.design.data.reading import CellData, build_sheet, cell_values, complete_rows, read_column
@@ -15,7 +15,7 @@ from jsdm.design.data.responses import Responses, read_numbers, read_response
 from jsdm.design.expressions.evaluator import variables
 from jsdm.design.fixed.encoding import Encoder
 from jsdm.design.random.terms import TermLabels, plain
-from jsdm.engine.problem import Problem, Term
+from jsdm.engine import Problem, Term
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula.syntax import Node
 from jsdm.inputs.frames import as_column, codes_of, combine
@@ -46,7 +46,7 @@ class NewData:
 def is_wide(assembly: Assembly, frame: pd.DataFrame) -> bool:
     """Whether each row of a table stands for every trait."""
     name = assembly.training.sheet.grid.trait_name
-    return assembly.graph.wide or (name is not None and name not in frame.columns)
+    return assembly.spec.graph.wide or (name is not None and name not in frame.columns)
 
 
 def read_new(
@@ -81,7 +81,7 @@ def read_new(
         )
     trait = np.arange(len(training.traits))[None] if wide else _long_traits(assembly, frame)
     fitted = np.append(base.traits.get_indexer(training.traits), -1)[trait]
-    optional = {name for labels in assembly.terms for name in labels.levels.columns} - _covariates(assembly)
+    optional = {name for labels in assembly.spec.terms for name in labels.levels.columns} - _covariates(assembly)
     names = [name for name in training.needs.names if name not in base.by_trait]
     if absent := [name for name in names if name not in frame.columns and name not in optional]:
         raise JsdmError(f"newdata lacks the columns {listing(absent)}, which the formula uses. Add them.")
@@ -89,10 +89,10 @@ def read_new(
     if not wide and not own:
         _refuse_other_attributes(assembly, frame, fitted)
 
-    graph = assembly.graph
+    graph = assembly.spec.graph
     if graph.known_variance is not None and not _readable(graph.known_variance, frame, assembly):
         graph = replace(graph, known_variance=None)
-    extras = cell_values(graph, frame, weights, assembly.evaluate)
+    extras = cell_values(graph, frame, weights, assembly.spec.evaluate)
     complete = complete_rows(frame, columns | dict(extras.values()), np.full(len(frame), not own), None)
     if own:
         complete &= ~training.unmatched.rows[frame[".row"].to_numpy()]
@@ -105,45 +105,45 @@ def read_new(
     used = np.broadcast_to((complete[:, None] if wide else complete) & (fitted >= 0), values.shape)
     responses = Responses(base.traits, fitted, values, size)
     cells = {key: value for key, (_, value) in extras.items()}
-    sheet = assembly.weighting.apply(build_sheet(base, columns, training.needs, responses, used, complete, cells))
-    encoder = Encoder(sheet.grid, assembly.evaluate, assembly.factors)
-    if assembly.aliasing is not None and (unknown := assembly.aliasing.unknown(encoder)) is not None:
+    sheet = assembly.spec.weighting.apply(build_sheet(base, columns, training.needs, responses, used, complete, cells))
+    encoder = Encoder(sheet.grid, assembly.spec.evaluate, assembly.spec.factors)
+    if assembly.spec.aliasing is not None and (unknown := assembly.spec.aliasing.unknown(encoder)) is not None:
         sheet = replace(sheet, placement=replace(sheet.placement, unknown=unknown), observed=sheet.observed & ~unknown)
         warn_of_unknown(assembly, sheet.placement)
     _fill_and_check(sheet, problem)
 
     terms = tuple(
         _extend(term, labels, encoder, i in hidden)
-        for i, (term, labels) in enumerate(zip(problem.terms, assembly.terms))
+        for i, (term, labels) in enumerate(zip(problem.terms, assembly.spec.terms))
     )
     arrays = {name: getattr(sheet, name) for name in ("y", "observed", "size", "offset", "variance")}
-    rows = replace(problem, fixed=encoder.design(assembly.fixed), terms=terms, weights=1, **arrays)
+    rows = problem.with_rows(encoder.design(assembly.spec.fixed), terms, weights=1, **arrays)
     return NewData(rows, sheet.placement, trait, sheet.weights)
 
 
 def warn_of_unknown(assembly: Assembly, placement: Placement) -> None:
     """Warn if any cell of a table has a combination of covariates that the fit has no estimate for."""
-    if assembly.aliasing is None or placement.unknown is None:
+    if assembly.spec.aliasing is None or placement.unknown is None:
         return
     placed = (placement.row >= 0) & (placement.trait >= 0)
     if (placement.unknown[placement.trait, placement.row] & placed).any():
         warn(
             "Some cells have a combination of covariates that the data of the fit never showed, so they are NaN. "
-            f"They need the fixed effects that were dropped: {listing(assembly.aliasing.names)}."
+            f"They need the fixed effects that were dropped: {listing(assembly.spec.aliasing.names)}."
         )
 
 
 def row_weights(assembly: Assembly) -> Array | None:
     """The weight of each row of the data of the fit, if it has any; 0 where that is missing."""
-    if assembly.options.weights is None:
+    if assembly.weights is None:
         return None
-    graph = replace(assembly.graph, offsets=(), known_variance=None)
-    return np.nan_to_num(cell_values(graph, assembly.frame, assembly.options.weights, assembly.evaluate)["weights"][1])
+    graph = replace(assembly.spec.graph, offsets=(), known_variance=None)
+    return np.nan_to_num(cell_values(graph, assembly.frame, assembly.weights, assembly.spec.evaluate)["weights"][1])
 
 
 def _covariates(assembly: Assembly) -> set[str]:
     """The columns that some design reads, as opposed to those that only locate levels."""
-    return {part.text for node in assembly.factors for part in node.walk() if part.kind == "name"}
+    return {part.text for node in assembly.spec.factors for part in node.walk() if part.kind == "name"}
 
 
 def _long_traits(assembly: Assembly, frame: pd.DataFrame) -> Array:
@@ -174,7 +174,7 @@ def _responses(assembly: Assembly, frame: pd.DataFrame, trait: Array, given: Any
     wanted = [] if given is None else [given] if isinstance(given, str) else list(given)
     chosen = match_labels(wanted, training.traits, "the traits in given=", "the fit")
     nodes = list(training.responses.values())
-    spread = wide and not assembly.graph.wide  # a long model's traits, each in a column of its own
+    spread = wide and not assembly.spec.graph.wide  # a long model's traits, each in a column of its own
     if spread:
         nodes = [Node("name", label_text(label)) for label in training.traits]
     values = np.full((len(frame), len(nodes)), np.nan)
@@ -183,7 +183,7 @@ def _responses(assembly: Assembly, frame: pd.DataFrame, trait: Array, given: Any
         if i in chosen if wide else len(chosen):
             values[:, i] = _given_column(assembly, node, frame) if spread else _given(assembly, node, frame)
         if node.is_call("cbind") and _readable(node, frame, assembly):
-            trials = np.sum([read_numbers(part, frame, assembly.evaluate) for part in node.arguments], axis=0)
+            trials = np.sum([read_numbers(part, frame, assembly.spec.evaluate) for part in node.arguments], axis=0)
             size[:, i] = np.nan_to_num(trials, nan=1.0)
     if wide:
         return values, size
@@ -192,18 +192,18 @@ def _responses(assembly: Assembly, frame: pd.DataFrame, trait: Array, given: Any
 
 def _given(assembly: Assembly, node: Node, frame: pd.DataFrame) -> Array:
     """A response, with ordered classes ranked as in the data of the fit."""
-    for name in {name.text for name in variables(node, frame.columns, assembly.evaluate.scope)}:
+    for name in {name.text for name in variables(node, frame.columns, assembly.spec.evaluate.scope)}:
         if name in assembly.frame and getattr(scale := assembly.frame[name].dtype, "ordered", False):
             codes, labels = codes_of(as_column(frame[name]))
             ranks = match_labels(labels, scale.categories, f"the classes of {name!r} in newdata", "the fit")
             frame = frame.assign(**{name: pd.Categorical.from_codes(np.append(ranks, -1)[codes], dtype=scale)})
-    return read_response(node, frame, assembly.evaluate)[0]
+    return read_response(node, frame, assembly.spec.evaluate)[0]
 
 
 def _given_column(assembly: Assembly, column: Node, frame: pd.DataFrame) -> Array:
     """A trait's column, put through the response of a long formula, such as ``log(value)``."""
     (node,) = assembly.training.responses.values()
-    scope = assembly.evaluate.scope
+    scope = assembly.spec.evaluate.scope
     variables(column, frame.columns, scope)
     names = {name.text for name in variables(node, assembly.frame.columns, scope)}
     if len(names) != 1 or node.is_call("cbind"):

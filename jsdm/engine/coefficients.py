@@ -1,8 +1,14 @@
-"""The table of per-trait coefficients that the objectives work with, as a function of x.
+"""The map from the parameters x to each trait's coefficients, which are what the likelihood is computed from.
 
-Each trait's predictor is ``table[linear]' features + table[slots]' scores``: a slot is one score of one term, times
-one of that term's features. Below these come the standard deviation of a cell's own effect, then the family's
-parameters. Every entry is a sum of products of at most two parameters, so one chain rule serves every model.
+The *coefficients* are a matrix with a column for each trait, and these groups of rows:
+
+- `linear` multiply the features of the fixed effects and the ``lv=`` covariates.
+- `slots` are the loadings. A slot is one score of one term, times one of that term's features.
+- `cell_effect` is the standard deviation of an effect that belongs to one cell alone, if the model has any.
+- `phi` are the family's parameters.
+
+So a trait's predictor is ``linear' features + slots' scores``. Every entry is a sum of products of at most two
+parameters, so one chain rule serves every model. See equations (1) and (10) of `docs/derivations.md`.
 """
 
 from dataclasses import dataclass
@@ -16,7 +22,8 @@ from jsdm.arrays import Array, ranges
 from jsdm.engine.parameters import ParameterLayout
 from jsdm.engine.problem import Problem, Term
 
-Tier = Literal["cell", "row", "node"]
+Tier = Literal["cell", "row", "sparse"]
+"""Where effects are integrated out: cell by cell, row by row, or all together through one sparse factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +50,22 @@ class Component:
 
 
 class CoefficientMap:
-    """The map from x to the table, and its derivative."""
+    """The map from x to the coefficients, and its derivatives.
+
+    Attributes
+    ----------
+    linear, slots, cell_effect, phi
+        The groups of rows. The first `row_slots` of the slots belong to the row tier.
+    position, weight, first, second
+        For each product, its entry in the flattened coefficients, a constant, and its two factors. The factors are
+        numbered along x, then 1, then the sines and the cosines of the `angles` of rho.
+    """
 
     def __init__(self, layout: ParameterLayout) -> None:
         problem = layout.problem
         self.layout = layout
         self.traits = problem.traits
-        self.angles = np.array([b.stop - 1 for t, b in zip(problem.terms, layout.blocks) if t.block.rho is None], int)
+        self.angles = np.array([b.rho.start for t, b in zip(problem.terms, layout.terms) if t.block.rho is None], int)
         self._one = layout.size
         self._entries: list[list[Array]] = []
 
@@ -61,7 +77,7 @@ class CoefficientMap:
             shared = problem.terms[i].block.structure.shared
             keep = column < shared
             for k in range(len(problem.terms[i].lv_covariates)):
-                effect = layout.lv_covariates[i].start + k * shared + column[keep]
+                effect = layout.terms[i].lv.start + k * shared + column[keep]
                 self._add(height, trait[keep], weight[keep], parameter[keep], effect)
                 height += 1
         self.linear = slice(0, height)
@@ -79,14 +95,21 @@ class CoefficientMap:
             self.components.append(Component(i, related, tier, columns, *np.divmod(pairs, len(columns)), slots))
             self.row_slots = count if tier == "row" else self.row_slots
         self.slots = slice(height, height + count)
-        self.cell_effect = slice(self.slots.stop, self.slots.stop + any(c.tier == "cell" for c in self.components))
+        self.has_cell_effect = any(component.tier == "cell" for component in self.components)
+        self.cell_effect = slice(self.slots.stop, self.slots.stop + self.has_cell_effect)
         self.phi = slice(self.cell_effect.stop, self.cell_effect.stop + len(problem.dispersion))
-        position, trait = np.nonzero(problem.dispersion >= 0)
-        numbers = layout.dispersion.start + problem.dispersion[position, trait]
-        self._add(self.phi.start + position, trait, 1.0, numbers, self._one)
+        for predictor, at in zip(problem.predictors[1:], layout.predictors[1:]):
+            coefficient, trait, weight = predictor.design.entries
+            self._add(self.phi.start + predictor.position, trait, weight, at.start + coefficient, self._one)
         self.shape = self.phi.stop, self.traits
         self.position, self.weight, self.first, self.second = map(np.concatenate, zip(*self._entries))
         self.is_linear = bool((self.second == self._one).all())
+
+    @cached_property
+    def independent_rows(self) -> bool:
+        """Whether no random effect reaches more than one row."""
+        on_traits = any(term.on_traits for term in self.layout.problem.terms)
+        return not on_traits and all(component.tier != "sparse" for component in self.components)
 
     def __call__(self, x: Array) -> Array:
         factors = self._factors(x)
@@ -94,7 +117,7 @@ class CoefficientMap:
         return np.bincount(self.position, values, self.shape[0] * self.traits).astype(float).reshape(self.shape)
 
     def chain_gradient(self, x: Array, gradient: Array) -> Array:
-        """Turn a gradient in the table into a gradient in x."""
+        """Turn a gradient in the coefficients into a gradient in x."""
         factors = self._factors(x)
         weighted = self.weight * gradient.ravel()[self.position]
         total = np.bincount(self.first, weighted * factors[self.second], len(factors)).astype(float)
@@ -105,11 +128,16 @@ class CoefficientMap:
         return total[: len(x)]
 
     def jacobian(self, x: Array) -> sp.csr_array:
-        """The derivative of the flattened table, transposed: parameters by entries."""
+        """The derivative of the flattened coefficients, transposed: parameters by entries."""
         return self._constant_jacobian if self.is_linear else self._jacobian(x)
 
+    def project(self, x: Array, matrix: Array) -> Array:
+        """Carry a symmetric matrix over the flattened coefficients to one over x."""
+        jacobian = self.jacobian(x)
+        return jacobian @ (jacobian @ matrix).T
+
     def chain_hessian(self, x: Array, gradient: Array) -> Array:
-        """The part of the Hessian in x that the table's own curvature adds, given the gradient in the table."""
+        """The part of the Hessian in x that the map's own curvature adds, given the gradient in the coefficients."""
         hessian = np.zeros((len(x), len(x)))
         curved = np.union1d(self.angles, self.second[self.second < self._one])
         for j in curved:
@@ -177,7 +205,7 @@ class CoefficientMap:
         coefficient, trait, weight = (np.repeat(part, counts[coefficient]) for part in (coefficient, trait, weight))
         index = structure.index[rows, columns][entry]
         pinned = structure.pinned[rows, columns][entry]
-        parameter = np.where(index >= 0, self.layout.blocks[number].start + index, self._one)
+        parameter = np.where(index >= 0, self.layout.terms[number].block.start + index, self._one)
         weight = weight * np.where(index >= 0, 1, pinned)
         return term.design.feature[coefficient], columns[entry], trait, weight, parameter
 
@@ -189,7 +217,7 @@ class CoefficientMap:
         constant = 1.0 if related else np.sqrt(block.constant_diagonal or 1.0)
         if block.rho is not None:
             return constant * np.sqrt(block.rho if related else 1 - block.rho), self._one
-        place = int(np.searchsorted(self.angles, self.layout.blocks[number].stop - 1))
+        place = int(np.searchsorted(self.angles, self.layout.terms[number].rho.start))
         return constant, self._one + 1 + place + (0 if related else len(self.angles))
 
 
@@ -200,20 +228,20 @@ def _tiers(problem: Problem, loadings: dict[int, tuple[Array, ...]]) -> list[tup
         term = problem.terms[i]
         everything = np.ones(len(trait), bool)
         if term.block.source is not None and term.block.rho != 0:
-            found.append((i, True, "node", everything))
+            found.append((i, True, "sparse", everything))
         if term.block.source is not None and term.block.rho == 1:
             continue
         if not _private_to_rows(term):
-            found.append((i, False, "node", everything))
+            found.append((i, False, "sparse", everything))
             continue
         own = column >= term.block.structure.shared
         one_to_one = len(np.unique(column[own])) == len(np.unique(trait[own])) == own.sum()
         own &= one_to_one and not any(tier == "cell" for _, _, tier, _ in found)
         found += [(i, False, "row", ~own), (i, False, "cell", own)] if own.any() else [(i, False, "row", everything)]
-    return sorted((part for part in found if part[3].any()), key=lambda part: ("row", "node", "cell").index(part[2]))
+    return sorted((part for part in found if part[3].any()), key=lambda part: ("row", "sparse", "cell").index(part[2]))
 
 
 def _private_to_rows(term: Term) -> bool:
     """Whether the independent part of a term gives each row standard normal scores of its own."""
     alone = np.bincount(term.level).max(initial=0) <= 1
-    return bool(alone and term.block.constant_diagonal is not None and (term.design.features == 1).all())
+    return bool(alone and term.block.constant_diagonal is not None and term.design.is_intercept.all())

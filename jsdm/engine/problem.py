@@ -1,9 +1,12 @@
-"""The model as arrays. Cell-level arrays are shaped (traits, rows)."""
+"""A model and its data as plain arrays: all that the engine is given.
+
+A *cell* is one trait in one row, and arrays over cells are shaped (traits, rows). See `docs/glossary.md`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +14,7 @@ import scipy.sparse as sp
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
 from jsdm.families import Family, Gaussian
+from jsdm.families.base import Parameter
 
 Rows = Array | slice
 Families = tuple[tuple[Family, Array], ...]
@@ -20,6 +24,14 @@ Families = tuple[tuple[Family, Array], ...]
 def take(cells: Any, rows: Rows) -> Any:
     """Some rows of an array whose last axis runs over rows; a scalar or None stands for all rows alike."""
     return cells[..., rows] if isinstance(cells, np.ndarray) else cells
+
+
+class Entries(NamedTuple):
+    """The non-zero weights of a `Design`."""
+
+    coefficient: Array
+    trait: Array
+    weight: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +71,67 @@ class Design:
         return sp.csr_array((weight, at), shape=(len(self.features) * traits, len(self)))
 
     @cached_property
-    def entries(self) -> tuple[Array, Array, Array]:
-        """The coefficient, trait and value of each non-zero weight."""
+    def entries(self) -> Entries:
         coefficient, trait = np.nonzero(self.weights)
-        return coefficient, trait, self.weights[coefficient, trait]
+        return Entries(coefficient, trait, self.weights[coefficient, trait].astype(float))
+
+    @cached_property
+    def constant_features(self) -> Array:
+        """Which features are 1 in every row."""
+        return (self.features == 1).all(axis=1)
+
+    @property
+    def is_intercept(self) -> Array:
+        """Which coefficients are the same in every row."""
+        return self.constant_features[self.feature]
+
+    def mean_over_traits(self, values: Array) -> Array:
+        """For each coefficient, the mean of some values over its `entries`."""
+        coefficient = self.entries.coefficient
+        count = np.bincount(coefficient, minlength=len(self))
+        return np.bincount(coefficient, values, len(self)) / np.maximum(count, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A linear predictor: of the mean, or of one of a family's parameters. Only the mean takes random effects.
+
+    Attributes
+    ----------
+    design
+        For a family's parameter it holds only intercepts, one for each set of traits that share a value.
+    parameter
+        The family's parameter, whose `value` is the inverse link; None for the mean, whose link is the family's.
+    position
+        The parameter's place among those of its family.
+    """
+
+    design: Design
+    parameter: Parameter | None = None
+    position: int = 0
+
+
+def intercepts(served: Array, rows: int) -> Design:
+    """The design with one intercept for each row of a mask shaped (coefficients, traits)."""
+    return Design(np.broadcast_to(1.0, (1, rows)), np.zeros(len(served), int), served)
+
+
+class PriorScales(NamedTuple):
+    """For each trait, the standard deviations of its prior on the standardised scale; infinite for none."""
+
+    slopes: Array
+    loadings: Array
+    psi: Array
+
+    @classmethod
+    def alike(cls, sd: Array) -> "PriorScales":
+        """One standard deviation for all of a trait's parameters."""
+        return cls(sd, sd, sd)
+
+    @property
+    def penalised(self) -> Array:
+        """Which traits have a prior."""
+        return np.isfinite(self.slopes) | np.isfinite(self.loadings) | np.isfinite(self.psi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +142,7 @@ class Term:
     ----------
     level
         The level of each row or, if `on_traits`, of each trait.
-    drivers
+    lv_covariates
         Covariates that shift the mean of the shared scores, shaped (covariates, rows).
     sampling
         Whether the term is a known error of the responses.
@@ -104,14 +173,14 @@ class Problem:
         Responses; a missing cell holds any value that its family accepts.
     observed
         Which cells count.
-    dispersion
-        For each position in a family's parameters and each trait, the number of the parameter, or -1 for zero.
+    predictors
+        That of the mean, then one for each parameter of each family.
+    terms
+        The random effects of the mean.
     scale
         A typical residual on each trait's link scale.
     floor
         A tiny variance added to each Gaussian trait's cells, so that sigma can vanish; see `variance_floor`.
-    prior_sd
-        The standard deviation of each trait's penalty, infinite for none.
     label_rank
         Each trait's place among the sorted labels, on which random starts are keyed.
     size, weights, offset, variance
@@ -124,12 +193,11 @@ class Problem:
     y: Array
     observed: Array
     families: Families
-    dispersion: Array
-    fixed: Design
+    predictors: tuple[Predictor, ...]
     terms: tuple[Term, ...]
     scale: Array
     floor: Array
-    prior_sd: Array
+    prior_scales: PriorScales
     label_rank: Array
     size: Any = 1
     weights: Any = 1
@@ -145,6 +213,27 @@ class Problem:
     @property
     def rows(self) -> int:
         return self.y.shape[1]
+
+    @property
+    def fixed(self) -> Design:
+        """The fixed effects of the mean."""
+        return self.predictors[0].design
+
+    @cached_property
+    def dispersion(self) -> Array:
+        """For each position in a family's parameters and each trait, the number of the parameter, or -1 for zero."""
+        numbers = np.full((max(len(family.parameters) for family, _ in self.families), self.traits), -1)
+        count = 0
+        for predictor in self.predictors[1:]:
+            coefficient, trait, _ = predictor.design.entries
+            numbers[predictor.position, trait] = count + coefficient
+            count += len(predictor.design)
+        return numbers
+
+    @property
+    def first_parameter(self) -> Array:
+        """For each trait, the number of its family's first parameter, such as sigma; -1 if it has none."""
+        return self.dispersion[0] if len(self.dispersion) else np.full(self.traits, -1)
 
     @cached_property
     def gaussian(self) -> bool:
@@ -177,7 +266,7 @@ class Problem:
     def with_sigma(self) -> Array:
         """A mask of the traits that are normal on the link scale and have a sigma."""
         normal = self.traits_where(lambda family: family.normal)
-        return normal & (self.dispersion[:1] >= 0).any(axis=0)
+        return normal & (self.first_parameter >= 0)
 
     def normal_variance(self, phi: Array) -> Array:
         """The variance about eta of each cell of the traits that are normal on the link scale."""
@@ -210,7 +299,15 @@ class Problem:
     def take(self, rows: Rows) -> "Problem":
         """The same model, with the same parameters, on some of the rows."""
         cells = {name: take(getattr(self, name), rows) for name in CELL_FIELDS}
-        return replace(self, fixed=self.fixed.take(rows), terms=tuple(t.take(rows) for t in self.terms), **cells)
+        terms = tuple(term.take(rows) for term in self.terms)
+        return self.with_rows(self.fixed.take(rows), terms, **cells)
+
+    def with_rows(self, fixed: Design, terms: tuple[Term, ...], **cells: Array | float) -> "Problem":
+        """The same model on other rows, given their designs and whichever of the `CELL_FIELDS` differ."""
+        rows = fixed.features.shape[1]
+        others = [replace(one, design=intercepts(one.design.weights, rows)) for one in self.predictors[1:]]
+        changes: dict[str, Any] = {"predictors": (Predictor(fixed), *others), "terms": terms, **cells}
+        return replace(self, **changes)
 
 
 CELL_FIELDS = ("y", "observed", "size", "weights", "offset", "variance")

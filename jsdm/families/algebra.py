@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Derivatives, Expansion
 
 
 def add(first: Expansion, second: Expansion) -> Expansion:
     """The sum of two expansions with separate parameters, those of the first coming first."""
 
-    def third_order() -> tuple[Any, list[Derivatives]]:
+    def third_order() -> tuple[Cells, list[Derivatives]]:
         slope, parameters = first.third_order()
         other, others = second.third_order()
         return slope + other, parameters + others
@@ -24,7 +24,7 @@ def add(first: Expansion, second: Expansion) -> Expansion:
 def times(factor: Any, part: Expansion) -> Expansion:
     """An expansion multiplied by something that depends on neither eta nor the parameters."""
 
-    def third_order() -> tuple[Any, list[Derivatives]]:
+    def third_order() -> tuple[Cells, list[Derivatives]]:
         slope, parameters = part.third_order()
         return factor * slope, [Derivatives(*(factor * value for value in d)) for d in parameters]
 
@@ -35,12 +35,12 @@ def scatter(part: Expansion, cells: Array) -> Expansion:
     """The expansion of the cells that a mask picks, with zeros for the others."""
     at = np.flatnonzero(cells)
 
-    def placed(values: Array) -> Array:
+    def placed(values: Cells) -> Array:
         whole = np.zeros(cells.size)
         whole[at] = values
         return whole.reshape(cells.shape)
 
-    def third_order() -> tuple[Any, list[Derivatives]]:
+    def third_order() -> tuple[Cells, list[Derivatives]]:
         slope, parameters = part.third_order()
         return placed(slope), [Derivatives(*map(placed, d)) for d in parameters]
 
@@ -53,7 +53,7 @@ def compose(inner: Expansion, value: Array, first: Array, second: Array, third: 
     curvature = inner.curvature
     bent = second * d_logp
 
-    def third_order() -> tuple[Any, list[Derivatives]]:
+    def third_order() -> tuple[Cells, list[Derivatives]]:
         slope, parameters = inner.third_order()
         cross = second * curvature - third * d_logp * d_logp
         return first * slope + 2 * bent * curvature + cross * d_logp, [

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 
 _MOST_NODES = 400
 
 
-def normal_average(function: Callable[[Array], Array], mean: Array, variance: Any, sharpness: Any = 1.0) -> Array:
+def normal_average(function: Callable[[Array], Array], mean: Array, variance: Cells, sharpness: Any = 1.0) -> Array:
     """The average of a bounded function that changes over distances of about ``1 / sharpness``.
 
     Gauss-Hermite needs few nodes for a narrow distribution; for a wide one the trapezoid rule needs fewer.

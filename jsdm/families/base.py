@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.averaging import normal_average
 from jsdm.families.links import LINKS, Link
 
@@ -22,9 +22,9 @@ Phi = Sequence[Array]
 class Derivatives(NamedTuple):
     """The derivatives of an expansion's three parts in one parameter."""
 
-    logp: Any
-    d_logp: Any
-    curvature: Any
+    logp: Cells
+    d_logp: Cells
+    curvature: Cells
 
 
 class Expansion(NamedTuple):
@@ -37,7 +37,7 @@ class Expansion(NamedTuple):
     logp: Array
     d_logp: Array
     curvature: Array
-    third_order: Callable[[], tuple[Any, list[Derivatives]]]
+    third_order: Callable[[], tuple[Cells, list[Derivatives]]]
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,11 @@ class Family(ABC):
         return self.categorical or any(parameter.dispersion for parameter in self.parameters)
 
     @property
+    def can_be_absent(self) -> bool:
+        """Whether zero has a probability of its own."""
+        return self.has_zeros and bool(np.all(self.valid(np.zeros(1), 1)))
+
+    @property
     def link(self) -> Link:
         return LINKS[self.link_name]
 
@@ -122,7 +127,7 @@ class Family(ABC):
     def parameters(self) -> tuple[Parameter, ...]:
         return ()
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list["Family"]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list["Family"]:
         """The form of the family for each of some traits, given their responses as rows.
 
         `shared` says whether they are to share their parameters.
@@ -130,7 +135,7 @@ class Family(ABC):
         return [self] * len(y)
 
     @abstractmethod
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         """Whether each response lies in the family's range."""
 
     def amounts(self, y: Array) -> Array | None:
@@ -138,30 +143,30 @@ class Family(ABC):
         return None
 
     @abstractmethod
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         """The part of the log-density that depends on eta, with its derivatives."""
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         """The rest of the log-density, and its derivative in each parameter."""
         return 0.0, [0.0] * len(self.parameters)
 
     @abstractmethod
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         """The response on the scale of eta, kept finite: a first guess at the linear predictor."""
 
     def start_parameters(self, spread: Array) -> list[Any]:
         """First guesses at the parameters, from the unexplained standard deviation of `start` in each trait."""
         return []
 
-    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+    def start_from(self, y: Array, size: Cells, observed: Array, spread: Array) -> list[Any]:
         """`start_parameters`, for a family whose parameters depend on the magnitude of the responses, given as rows."""
         return self.start_parameters(spread)
 
-    def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
+    def mean(self, size: Cells, eta: Array, phi: Phi) -> Array:
         """The expected response; a proportion where there are trials."""
         return self.link.inverse(eta)
 
-    def marginal_mean(self, size: Any, eta: Array, variance: Any, phi: Phi) -> Array:
+    def marginal_mean(self, size: Cells, eta: Array, variance: Cells, phi: Phi) -> Array:
         """The `mean`, averaged over a normal distribution of the predictor."""
         if self.link_name == "identity" or not np.any(variance):
             return self.mean(size, eta, phi)
@@ -178,18 +183,18 @@ class Family(ABC):
         return normal_average(bounded, eta, variance) + growth * normal_average(bounded, eta + variance, variance)
 
     @abstractmethod
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         """The probability of a response no greater than y, for any real y."""
 
     @abstractmethod
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         """One draw for each eta."""
 
     @abstractmethod
     def link_residual(self, mean: Array, phi: Phi) -> Any:
         """The variance that the family adds on the link scale, at a trait's mean fitted response."""
 
-    def logpdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def logpdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         """The whole log-density."""
         return self.expand(y, size, eta, phi).logp + self.constant(y, size, phi)[0]
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, square
 
 _FAR = 1e4  # stands for the infinite cutpoints at the ends
@@ -39,13 +39,13 @@ class Ordinal(Family):
             for number in range(2, len(self.classes))
         )
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         if shared is False:
             shown = [np.unique(row[seen]) for row, seen in zip(y, observed)]
             return [replace(self, classes=tuple(classes.tolist()), shared=False) for classes in shown]
         return [replace(self, classes=tuple(np.unique(y[observed]).tolist()))] * len(y)
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return np.isin(y, self.classes) if self.classes else np.isfinite(y)
 
     def cutpoints(self, phi: Phi) -> list[Any]:
@@ -55,7 +55,7 @@ class Ordinal(Family):
             found.append(found[-1] + square(t))
         return found
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         rank = np.searchsorted(self.classes, y)
         lower, upper = _pick(rank, [-_FAR, *self.cutpoints(phi), _FAR])
         lower = lower - eta
@@ -68,7 +68,7 @@ class Ordinal(Family):
         curve = above_slope - below_slope
         curvature = d_logp * d_logp - curve
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             bend = above_bend()
             slope = bend - below_bend() + d_logp * (curve - 2 * curvature)
             in_score = -above_slope - d_logp * above
@@ -84,7 +84,7 @@ class Ordinal(Family):
 
         return Expansion(logp, d_logp, curvature, third_order)
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         rank = np.searchsorted(self.classes, y)
         return np.where(rank > 0, 0.5 + self._first_gap * (rank - 1), -1.2) * np.sqrt(self.link.variance)
 
@@ -95,15 +95,15 @@ class Ordinal(Family):
     def _first_gap(self) -> float:
         return min(1.0, 5 / len(self.classes))
 
-    def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
+    def mean(self, size: Cells, eta: Array, phi: Phi) -> Array:
         steps = zip(np.diff(self.classes), self.cutpoints(phi))
         return np.asarray(self.classes[0] + sum(step * self.link.inverse(eta - cut) for step, cut in steps))
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         upper, _ = _pick(np.searchsorted(self.classes, y, "right"), [-np.inf, *self.cutpoints(phi), np.inf, np.inf])
         return self.link.inverse(upper - eta)
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         latent = rng.normal(eta) if self.link_name == "probit" else rng.logistic(eta)
         return np.take(self.classes, sum(latent > cut for cut in self.cutpoints(phi)))
 

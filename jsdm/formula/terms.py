@@ -47,7 +47,7 @@ def parse_formula(formula: str) -> TermGraph:
     terms = []
     known = None
     for added, node in summands(right):
-        if not (added and _is_special(node)):
+        if not (added and is_special(node)):
             fixed.append((added, node))
         elif node.is_call("offset"):
             offsets.append(_only_argument(node))
@@ -57,10 +57,11 @@ def parse_formula(formula: str) -> TermGraph:
             known = _only_argument(node, "V")
         else:
             terms += _covariance_terms(node)
-    return TermGraph(response, expand(fixed, _is_special), tuple(dict.fromkeys(offsets)), tuple(terms), known)
+    return TermGraph(response, expand(fixed, is_special), tuple(dict.fromkeys(offsets)), tuple(terms), known)
 
 
-def _is_special(node: Node) -> bool:
+def is_special(node: Node) -> bool:
+    """Whether a summand is a covariance term, an offset or a known variance, rather than a fixed effect."""
     if node.kind == "group":
         return node.children[0].has_operator("|", "||")
     if node.kind == "call" and node.text not in KEYWORDS and node.children and _is_bar_term(node):
@@ -124,7 +125,7 @@ def _covariance_terms(node: Node) -> list[CovarianceTerm]:
 
 
 def _design(node: Node) -> TermSum:
-    design = expand(summands(node), _is_special)
+    design = expand(summands(node), is_special)
     if not design.intercept and not design.products:
         raise node.error("This leaves nothing to vary. Write 1 for an intercept.")
     return design

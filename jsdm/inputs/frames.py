@@ -1,10 +1,11 @@
 """Columns of an in-memory table, in the two forms that the rest of the package knows."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing
@@ -19,6 +20,17 @@ DATES = ("date", "datetime", "datetime64")
 ROW_NUMBERS = pd.Int64Dtype()
 """The type of an index of whole numbers that a file gave as row names. The numbers that pandas gives never have it."""
 _POLARS_WITHOUT_NUMPY = ("Struct", "List", "Array", "Object", "Int128", "UInt128")
+
+
+class ForeignFrame(Protocol):
+    """A table of another library, such as Polars."""
+
+    @property
+    def columns(self) -> Iterable[Hashable]: ...
+
+
+TableLike = pd.DataFrame | Mapping[Hashable, ArrayLike] | Mapping[str, ArrayLike] | ForeignFrame
+"""What ``data=`` takes."""
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -99,7 +99,11 @@ def _with_nearest(name: str, known: list[str]) -> str:
     return f"{name!r} (nearest: {', '.join(map(repr, near))})" if near else repr(name)
 
 
-def select_labels(wanted: object, available: Iterable[object], option: str, where: str = "the fit") -> Array:
+Labels = Hashable | Iterable[Hashable]
+"""What an option such as ``traits=`` takes: one label, several, or None for all."""
+
+
+def select_labels(wanted: Labels, available: Iterable[object], option: str, where: str = "the fit") -> Array:
     """The positions of the labels that an option such as ``traits=`` names, in its order; of all of them for None."""
     known = list(available)
     if wanted is None:

@@ -44,3 +44,11 @@ def apply(matrices: Array, vectors: Array) -> Array:
     out = np.empty((len(matrices), *vectors.shape[1:]))
     np.matmul(np.ascontiguousarray(matrices.transpose(2, 0, 1)), vectors.swapaxes(0, 1), out=out.swapaxes(0, 1))
     return out
+
+
+def weighted_products(left: Array, weights: Array, right: Array) -> Array:
+    """``left diag(w) right'`` for each row w of `weights`, stacked on the last axis."""
+    if len(weights) < len(right):
+        return np.stack([(left * row) @ right.T for row in weights], axis=2)
+    products = (left[:, None] * right).reshape(-1, weights.shape[1])
+    return (products @ weights.T).reshape(len(left), len(right), len(weights))

@@ -4,27 +4,31 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
+from jsdm.design.choices.integration import is_exact
 from jsdm.design.data.weighting import MEANINGS
 from jsdm.design.distributions.families import pooling_notes
 from jsdm.design.distributions.ties import CORRELATED
 from jsdm.errors import listing
 from jsdm.results.checks.boundaries import at_limits
+from jsdm.results.checks.verdict import check
+from jsdm.results.covariance.sigma import extract_Sigma
 from jsdm.results.covariance.strength import BOUNDARY
-from jsdm.results.fit import Fit
+from jsdm.results.inference.estimates import bse_fe, fe_params
 from jsdm.results.inference.parameters import family_parameters, source_parameters, strength
 from jsdm.results.inference.quantities import Quantity, standard_errors
+from jsdm.results.state import FitState
 from jsdm.summaries import Summary
 
 _MOST_ROWS = 40
 
 
-def summarise(fit: Fit, full: bool) -> Summary:
+def summarise(fit: FitState, full: bool) -> Summary:
     """Facts, tables and notes; unless `full`, a long table is cut to the spread of each kind of row."""
     problem = fit.problem
     most = np.inf if full else _MOST_ROWS
     families = dict.fromkeys(f"{family.name} ({family.link_name})" for family, _ in problem.families)
     method = "REML" if problem.reml else "penalised ML" if fit.penalised else "ML"
-    verdict = fit.check(thorough=False)
+    verdict = check(fit, thorough=False)
     if problem.terms and not problem.gaussian:
         method += ", adaptive quadrature" if problem.quadrature_points else ", Laplace approximation"
     facts = {
@@ -32,7 +36,7 @@ def summarise(fit: Fit, full: bool) -> Summary:
         "Family": ", ".join(families),
         "Method": method,
         "Data": f"{fit.nobs:,} cells, {problem.traits:,} trait{'s' * (problem.traits > 1)}, {fit.n_units:,} units"
-        + (f" (levels of {fit.assembly.tiers.unit})" if fit.assembly.tiers.unit else ""),
+        + (f" (levels of {fit.spec.term_names.unit})" if fit.spec.term_names.unit else ""),
         "Log-likelihood": fit.llf,
         "AIC, BIC": f"{fit.aic:.1f}, {fit.bic:.1f} ({fit.df_model:,} parameters)",
         "Converged": "yes" if fit.converged else "NO",
@@ -46,11 +50,11 @@ def summarise(fit: Fit, full: bool) -> Summary:
     return Summary("Joint model", facts, tables, notes)
 
 
-def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
+def _fixed_tables(fit: FitState, most: float) -> dict[str, pd.DataFrame]:
     from scipy.special import ndtr, ndtri
 
-    estimate = fit.fe_params
-    se = fit.bse_fe
+    estimate = fe_params(fit)
+    se = bse_fe(fit)
     z = estimate / se
     half = ndtri(0.975) * se
     table = pd.DataFrame(
@@ -65,7 +69,7 @@ def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     )
     if len(table) <= most:
         return {"Fixed effects": table} if len(table) else {}
-    encoding = fit.assembly.fixed
+    encoding = fit.spec.fixed
     grid = fit.assembly.training.sheet.grid
     per_trait = np.array([any(map(grid.is_trait, product.factors)) for product in encoding.products])
     columns = [
@@ -87,14 +91,14 @@ def _fixed_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     return {title: part for title, part in found.items() if len(part)}
 
 
-def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
+def _term_tables(fit: FitState, most: float) -> dict[str, pd.DataFrame]:
     overview = {}
     sds = {}
     sources = []
-    for number in fit.assembly.tiers.modelled:
-        block = fit.problem.terms[number].block
-        labels = fit.assembly.terms[number]
-        parameters = fit.x[fit.layout.blocks[number]]
+    for number in fit.spec.term_names.modelled:
+        block = fit.terms[number].block
+        labels = fit.terms[number].labels
+        parameters = fit.terms[number].parameters
         kind = labels.term.keyword or str(labels.term)
         kind += f", d={block.structure.shared}" if block.structure.kind == "latent" else ""
         factor = block.uncentred(block.factor(parameters))
@@ -122,7 +126,7 @@ def _term_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
+def _dispersion_tables(fit: FitState, most: float) -> dict[str, pd.DataFrame]:
     quantity = family_parameters(fit)
     reached = at_limits(fit)
     x = fit.x.copy()
@@ -136,17 +140,17 @@ def _dispersion_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
     return {"Dispersion across traits": _spread(table["estimate"].groupby(kinds, sort=False))}
 
 
-def _residual_tables(fit: Fit, most: float) -> dict[str, pd.DataFrame]:
+def _residual_tables(fit: FitState, most: float) -> dict[str, pd.DataFrame]:
     if fit.assembly.residual_name is None:
         return {}
-    residual = fit.extract_Sigma(fit.assembly.residual_name)
+    residual = extract_Sigma(fit, fit.assembly.residual_name, "total", "auto")
     sd = pd.Series(np.sqrt(np.diag(residual.Sigma)), residual.Sigma.index, name="sigma")
     if len(sd) <= most / 5:
         return {"Residual, with its correlations": pd.concat([sd, residual.R], axis=1)}
     return {"Residual across traits": _spread(sd.groupby(np.full(len(sd), "sigma")))}
 
 
-def _estimates(fit: Fit, quantity: Quantity, at_boundary: bool | Array) -> pd.DataFrame:
+def _estimates(fit: FitState, quantity: Quantity, at_boundary: bool | Array) -> pd.DataFrame:
     """A standard error means nothing at a boundary, so it is left blank there."""
     errors = np.where(at_boundary, np.nan, standard_errors(fit, quantity))
     return pd.DataFrame({"estimate": quantity.value(fit.x), "std err": errors}, quantity.index)
@@ -156,13 +160,13 @@ def _spread(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:
     return groups.agg(["count", "min", "median", "max"]).rename(columns={"count": "traits"})
 
 
-def _notes(fit: Fit) -> list[str]:
+def _notes(fit: FitState) -> list[str]:
     problem = fit.problem
     training = fit.assembly.training
     notes = []
     for family, traits in problem.families:
         if family.normal and not problem.with_sigma[traits].all() and not problem.residual:
-            asked = fit.assembly.options.dispersion is None
+            asked = fit.spec.options.dispersion is None
             notes.append(
                 "No residual sigma: " + ("dispersion=None." if asked else "a term gives each cell its own variance.")
             )
@@ -177,18 +181,18 @@ def _notes(fit: Fit) -> list[str]:
     notes += training.unmatched.notes
     if training.sheet.dropped:
         notes.append(f"Left out {training.sheet.dropped} rows that lack a covariate or a grouping.")
-    if fit.assembly.aliasing is not None:
-        notes.append(f"Dropped as collinear: {listing(fit.assembly.aliasing.names)}.")
+    if fit.spec.aliasing is not None:
+        notes.append(f"Dropped as collinear: {listing(fit.spec.aliasing.names)}.")
     return notes
 
 
-def _tie_notes(fit: Fit) -> list[str]:
+def _tie_notes(fit: FitState) -> list[str]:
     """What ``dispersion="auto"`` chose, and on what evidence."""
     assembly = fit.assembly
     problem = fit.problem
     ties = fit.assembly.ties
     notes = []
-    if assembly.options.dispersion != "auto":
+    if assembly.spec.options.dispersion != "auto":
         return []
 
     def evidence(key: str, against: str) -> str:
@@ -212,13 +216,31 @@ def _tie_notes(fit: Fit) -> list[str]:
         notes.append(f"Residuals are uncorrelated{evidence(CORRELATED, 'independence')}.")
     if CORRELATED in ties.evidence and assembly.training.pairing:
         notes.append(f"Values that agree in {listing(assembly.training.pairing)} were taken as measured together.")
-    return notes + pooling_notes(problem, assembly.traits, "auto")
+    return notes + pooling_notes(problem, assembly.spec.traits, "auto")
 
 
-def _weight_notes(fit: Fit) -> list[str]:
-    readings = fit.assembly.weighting.readings
+def _weight_notes(fit: FitState) -> list[str]:
+    readings = fit.spec.weighting.readings
     notes = []
     for reading, traits in readings.groupby(readings).groups.items():
         whose = "" if len(traits) == len(readings) else f" of {listing(traits)}"
         notes.append(f"The weights{whose} were read as {MEANINGS[reading]}.")
     return notes
+
+
+def method_table(fit: FitState) -> pd.DataFrame:
+    """See `Fit.method`."""
+    method = fit.assembly.method
+    ties = method.ties.value
+    points = method.quadrature_points.value
+    integration = "none" if is_exact(fit.problem) else "Laplace approximation"
+    released = [f"a scale for each {name} trait" for name in sorted(ties.by_trait)]
+    if ties.residual_axes:
+        released.append(f"residual correlations of rank {ties.residual_axes}")
+    rows = {
+        "integration": (f"quadrature on {points} nodes" if points else integration, method.quadrature_points.reason),
+        "likelihood": ("restricted" if method.reml.value else "maximum", method.reml.reason),
+        "prior": (f"on {listing(fit.penalised)}" if fit.penalised else "none", method.prior.reason),
+        "ties": (", ".join(released) or "none released", method.ties.reason),
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["choice", "reason"])

@@ -14,6 +14,7 @@ import dendropy
 import numpy as np
 
 import jsdm
+from jsdm.results.fit import state_of
 from jsdm.selection.crossval.heldout import hold_out
 from tests.support.shared import path, survey
 
@@ -78,7 +79,9 @@ def held_out(right, data, species):
     present = data.drop(columns=species).join((data[species] > 0).astype(int))
     for k in range(FOLDS):
         trained = fit(right, data[fold != k], species, "binomial")
-        total += hold_out(trained.assembly, present[fold == k]).loglik(trained.x, None, by_quadrature=True)
+        total += hold_out(state_of(trained).assembly, present[fold == k]).loglik(
+            state_of(trained).x, None, by_quadrature=True
+        )
     return total
 
 

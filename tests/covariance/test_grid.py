@@ -9,9 +9,10 @@ import pytest
 from scipy import stats
 
 import jsdm
-from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.likelihood.choose import make_objective
 from jsdm.engine.parameters import ParameterLayout
 from jsdm.families import FAMILIES
+from jsdm.results.fit import state_of
 from jsdm.results.prediction.newdata import pieces
 from tests.support import dense
 from tests.support.models import TRAITS, as_family, near_start, problem_and_point, to_long
@@ -35,7 +36,7 @@ def effects_covariance(example, block, parameters, data, slope=False):
 
 def check_gradient(objective, x, tolerance):
     """Along each of the last parameters, which are the source's and rho, and along a random direction."""
-    at = objective.layout.blocks[0]
+    at = objective.layout.terms[0].block
     directions = [*np.eye(len(x))[at.stop - 2 : at.stop], np.random.default_rng(0).normal(size=len(x))]
     with np.errstate(all="ignore"):
         value, gradient, state = objective.loglik(x, None, 1e-7)
@@ -57,7 +58,7 @@ def test_the_grid_equals_the_dense_likelihood(source, mode, rho, missing, family
     term = example.term(*(("latent", "1 + x") if mode == "slopes" else (mode, "1")), f"{MODES.get(mode, '')}, {rho=}")
     problem, x = problem_and_point(f"1 + {term}", data, **example.options)
     layout, y = ParameterLayout(problem), data[TRAITS].to_numpy()
-    covariance = effects_covariance(example, problem.terms[0].block, x[layout.blocks[0]], data, mode == "slopes")
+    covariance = effects_covariance(example, problem.terms[0].block, x[layout.terms[0].block], data, mode == "slopes")
     covariance += np.diag(np.tile(layout.phi(x)[0] ** 2 + problem.floor, len(data)))
     seen = ~np.isnan(y.ravel())
     expected = stats.multivariate_normal.logpdf((y - x[layout.fixed]).ravel()[seen], cov=covariance[np.ix_(seen, seen)])
@@ -100,7 +101,7 @@ def test_variances_at_new_levels_are_the_conditional_normal(fitted):
     seen = known & data[TRAITS].notna().to_numpy().ravel()
     total = effects[np.ix_(seen, seen)] + fit.params["sigma"] ** 2 * np.eye(seen.sum())
     expected = (effects - effects[:, seen] @ np.linalg.solve(total, effects[seen])).diagonal()
-    (piece,) = pieces(fit, data.drop(columns=TRAITS))
+    (piece,) = pieces(state_of(fit), data.drop(columns=TRAITS))
     assert piece.placement.gather(next(piece.forecasts).variance) == pytest.approx(expected, abs=1e-5)
     assert (fit.predict(data.drop(columns=TRAITS), se_fit=True).se ** 2 > expected).all()
 

@@ -10,7 +10,7 @@ TABLE = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (12, 5)), columns=["
 
 
 def traits(selection, table=TABLE):
-    return list(jsdm.Model.from_formula(f"traits({selection}) ~ 1", table).assembly.traits)
+    return list(jsdm.Model.from_formula(f"traits({selection}) ~ 1", table).assembly.spec.traits)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support import shared
 from tests.support.models import random_tree, to_long
 
@@ -49,7 +50,7 @@ def test_a_noisier_trait_keeps_its_own_standard_errors(ratio):
 def test_the_test_of_one_sigma_is_bartletts():
     table = noise(1, 12, [1] * 30)
     fit = jsdm.fit("traits(-x) ~ 1", table)
-    assert fit.assembly.ties.evidence["gaussian"] == pytest.approx(
+    assert state_of(fit).assembly.ties.evidence["gaussian"] == pytest.approx(
         stats.bartlett(*table.iloc[:, :30].T.to_numpy()).pvalue, abs=0.01
     )
 

@@ -5,9 +5,10 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from jsdm.engine.likelihood.importance import laplace_correction
-from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik
-from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.accuracy.fine_quadrature import accurate_loglik
+from jsdm.engine.accuracy.importance import laplace_correction
+from jsdm.engine.likelihood.choose import make_objective
+from jsdm.results.fit import state_of
 from tests.support import dense
 from tests.support.models import problem_and_point, random_tree, wide_data
 
@@ -19,9 +20,11 @@ from tests.support.models import problem_and_point, random_tree, wide_data
 def test_it_agrees_with_quadrature(right, family):
     data = wide_data(family, species=30, missing=True)
     fit = jsdm.fit(f"traits(a, b, c) ~ x + {right}", data, family=family, integration="laplace")
-    found = laplace_correction(fit.problem, fit.x)
+    found = laplace_correction(state_of(fit).problem, state_of(fit).x)
     assert found.reliable
-    assert found.value == pytest.approx(accurate_loglik(fit.problem, fit.x) - fit.llf, abs=4 * found.error + 0.01)
+    assert found.value == pytest.approx(
+        accurate_loglik(state_of(fit).problem, state_of(fit).x) - fit.llf, abs=4 * found.error + 0.01
+    )
 
 
 @pytest.mark.parametrize("right", ["phylo_latent(species, tree=tree) + (1|year)", "(1|species) + (0 + x|trait)"])

@@ -5,11 +5,12 @@ import pytest
 
 import jsdm
 from jsdm.engine.coefficients import CoefficientMap
-from jsdm.engine.likelihood import shards as laplace
+from jsdm.engine.inference.information import observed_information
+from jsdm.engine.likelihood import marginal, shards
+from jsdm.engine.likelihood.choose import make_objective
 from jsdm.engine.likelihood.gaussian import GaussianSufficient
+from jsdm.engine.likelihood.marginal import MarginalLikelihood
 from jsdm.engine.likelihood.objective import Objective
-from jsdm.engine.likelihood.shards import Laplace
-from jsdm.engine.optimise.estimate import make_objective
 from jsdm.engine.parameters import ParameterLayout
 from tests.support import dense
 from tests.support.models import TRAITS, problem_and_point, random_tree, wide_data
@@ -53,7 +54,9 @@ def build(right, data, **options):
 
 
 def paths(problem):
-    return {type(o): o for o in (make_objective(problem), Laplace(CoefficientMap(ParameterLayout(problem))))}.values()
+    return {
+        type(o): o for o in (make_objective(problem), MarginalLikelihood(CoefficientMap(ParameterLayout(problem))))
+    }.values()
 
 
 def check(objective, x, expected, tolerance=1e-6):
@@ -94,7 +97,7 @@ def test_a_heywood_case_is_exact(missing):
 @pytest.mark.parametrize("angle", [0, np.pi / 2])
 def test_an_estimated_rho_is_exact_at_its_boundaries(angle, replicates):
     problem, x = build("x + phylo_dep(1|species, tree=tree, rho=None)", wide_data(replicates=replicates))
-    x[ParameterLayout(problem).blocks[0].stop - 1] = angle
+    x[ParameterLayout(problem).terms[0].rho.start] = angle
     for objective in paths(problem):
         check(objective, x, dense.gaussian_loglik(problem, x), 1e-5)
 
@@ -121,15 +124,15 @@ def test_the_sparse_factor_gives_the_dense_likelihood(family):
     check(make_objective(problem), x, reference(problem, x), 1e-5)
 
 
-def test_chunks_of_rows_add_up(monkeypatch):
+def test_shards_of_rows_add_up(monkeypatch):
     problem, x = build("x + latent(1|obs, d=2)", wide_data("poisson", species=90, missing=True), family="poisson")
     whole = make_objective(problem).evaluate(x)
-    monkeypatch.setattr(laplace, "_CHUNK_CELLS", 100)
-    monkeypatch.setattr(laplace, "_KEPT_CELLS", 100)
-    chunked = make_objective(problem)
-    assert len(chunked.chunks) > 1
-    assert chunked.evaluate(x).value == pytest.approx(whole.value, abs=1e-8)
-    assert chunked.evaluate(x).gradient == pytest.approx(whole.gradient, abs=1e-6)
+    monkeypatch.setattr(shards, "_SHARD_CELLS", 100)
+    monkeypatch.setattr(marginal, "_KEPT_CELLS", 100)
+    sharded = make_objective(problem)
+    assert len(sharded.shards) > 1
+    assert sharded.evaluate(x).value == pytest.approx(whole.value, abs=1e-8)
+    assert sharded.evaluate(x).gradient == pytest.approx(whole.gradient, abs=1e-6)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson", "nbinom2", "nbinom1", "binomial"])
@@ -143,7 +146,9 @@ def test_the_information_is_the_slope_of_the_gradient(right, family):
             objective.fixed_information(point), point.gradient[objective.layout.fixed]
         )
     numeric = dense.numeric_gradient(lambda at: objective.evaluate(at).gradient, x, 1e-4)
-    assert objective.information(objective.evaluate(x)) == pytest.approx(numeric, abs=2e-3 * np.abs(numeric).max())
+    assert observed_information(objective, objective.evaluate(x)) == pytest.approx(
+        numeric, abs=2e-3 * np.abs(numeric).max()
+    )
 
 
 def test_reml_keeps_its_digits_with_raw_powers_of_the_year():

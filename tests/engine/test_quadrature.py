@@ -7,9 +7,11 @@ import pytest
 from scipy import special
 
 import jsdm
-from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik
-from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.accuracy.fine_quadrature import accurate_loglik
+from jsdm.engine.inference.information import observed_information
+from jsdm.engine.likelihood.choose import make_objective
 from jsdm.engine.parameters import ParameterLayout
+from jsdm.results.fit import state_of
 from tests.support import dense
 from tests.support.generators import community
 from tests.support.models import problem_and_point, wide_data
@@ -68,7 +70,7 @@ def test_few_binary_traits_get_quadrature_by_default():
     data = wide_data("binomial", species=50)
     fit = jsdm.fit("traits(a, b, c) ~ x + latent(1|obs)", data, family="binomial")
     assert fit.converged and np.isfinite(fit.bse).all()
-    assert fit.llf == pytest.approx(brute_force(fit.problem, fit.x), abs=1e-3)
+    assert fit.llf == pytest.approx(brute_force(state_of(fit).problem, state_of(fit).x), abs=1e-3)
 
 
 def test_crossed_terms_cannot_take_quadrature():
@@ -80,8 +82,10 @@ def test_crossed_terms_cannot_take_quadrature():
 def test_the_information_of_many_traits_is_the_slope_of_the_gradient(family, unique):
     table = community(np.random.default_rng(2), 40, 16, family, rank=1)
     formula = f"traits(starts_with('y0')) ~ x1 + latent(1 | site, unique={unique})"
-    objective, point = jsdm.fit(formula, table, family=family, integration="aghq").optimum
-    information = objective.information(point)
+    optimum = state_of(jsdm.fit(formula, table, family=family, integration="aghq")).optimum
+    objective = optimum.likelihood.objective
+    point = optimum.point
+    information = observed_information(objective, point)
     for step in 1e-5 * np.random.default_rng(0).normal(size=(3, len(point.x))):
         rise = objective.evaluate(point.x + step).gradient - objective.evaluate(point.x - step).gradient
         assert information @ step == pytest.approx(rise / 2, abs=1e-3 * np.abs(rise).max())

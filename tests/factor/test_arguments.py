@@ -62,7 +62,7 @@ def test_only_the_likelihood_mends_pairwise_correlations():
         (jsdm.factor_analysis, {"cov": INDEFINITE, "n_factors": 2}, "method='minres'"),
         (jsdm.pca, {"cov": [[1, 2], [2, 1]]}, "beyond 1"),
         (jsdm.pca, {"cov": TABLE.cov(), "missing": "full"}, "missing= would have no effect"),
-        (jsdm.pca, {"X": TABLE, "scale": "no"}, "True or False"),
+        (jsdm.pca, {"X": TABLE, "scale": "no"}, "one of True, False"),
         (jsdm.factor_analysis, {"X": TABLE, "n_factors": 2, "method": "principal", "n_init": 3}, "n_init="),
         (jsdm.factor_analysis, {"X": TABLE, "n_factors": 2, "method": "principal", "min_uniqueness": 0.3}, "no effect"),
         (

@@ -8,9 +8,11 @@ import pytest
 from scipy import special, stats
 
 import jsdm
-from jsdm.engine.likelihood.importance import laplace_correction
-from jsdm.engine.optimise.estimate import make_objective
+from jsdm.engine.accuracy.importance import laplace_correction
+from jsdm.engine.inference.information import observed_information
+from jsdm.engine.likelihood.choose import make_objective
 from jsdm.engine.optimise.starts import Starts
+from jsdm.results.fit import state_of
 from tests.families.cases import CASES
 from tests.support import shared
 from tests.support.models import TRAITS, random_tree
@@ -43,7 +45,7 @@ def joint(objective, x, scores):
     problem, layout = objective.problem, objective.layout
     term = problem.terms[0]
     base = problem.fixed.spread(x[layout.fixed]).T @ problem.fixed.features
-    eta = base + term.block.factor(x[layout.blocks[0]])[:, :1] * scores[..., None, :]
+    eta = base + term.block.factor(x[layout.terms[0].block])[:, :1] * scores[..., None, :]
     total = stats.norm.logpdf(scores)
     for family, traits, size, phi in problem.by_family(layout.phi(x)):
         cells = family.logpdf(problem.y[traits], size, eta[..., traits, :], phi)
@@ -80,10 +82,13 @@ def directions(x):
 @pytest.mark.parametrize("name", NAMES)
 def test_likelihood_and_gradient_equal_brute_force(name):
     fit = model([name] * 3, simulated([name] * 3, 60), integration="aghq", control=jsdm.Control(n_init=1)).fit()
-    by_quadrature, by_laplace = fit.optimum[0], make_objective(replace(fit.problem, quadrature_points=0))
+    by_quadrature, by_laplace = (
+        state_of(fit).optimum.likelihood.objective,
+        make_objective(replace(state_of(fit).problem, quadrature_points=0)),
+    )
     assert fit.converged
-    assert fit.llf == pytest.approx(integral(by_quadrature, fit.x), abs=2e-3)
-    x = fit.x + 0.2 * directions(fit.x)[0]
+    assert fit.llf == pytest.approx(integral(by_quadrature, state_of(fit).x), abs=2e-3)
+    x = state_of(fit).x + 0.2 * directions(state_of(fit).x)[0]
     for objective, reference in ((by_quadrature, integral), (by_laplace, laplace)):
         value, gradient, _ = objective.loglik(x, None, 1e-9)
         assert value == pytest.approx(reference(objective, x), abs=2e-3)
@@ -111,14 +116,14 @@ def test_mixed_families_have_exact_gradients_and_information(names, right):
     problem = model(names, data, right, weights="w", **extra).assembly.problem
     objective = make_objective(problem)
     x = Starts(objective.layout, problem, 0).first
-    x[objective.layout.blocks[0]] *= 0.5
+    x[objective.layout.terms[0].block] *= 0.5
     point = objective.evaluate(x)
     for direction in directions(x):
         expected = slope(lambda at: objective.evaluate(at).value, x, direction)
         assert point.gradient @ direction == pytest.approx(expected, rel=1e-5, abs=1e-5)
         if not extra:
             expected = slope(lambda at: objective.evaluate(at).gradient, x, direction)
-            assert objective.information(point) @ direction == pytest.approx(expected, rel=1e-3, abs=1e-3)
+            assert observed_information(objective, point) @ direction == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 @mixtures
@@ -148,15 +153,15 @@ def test_a_weight_counts_its_row_that_many_times(name):
 def test_added_zeros_beside_a_large_own_variance_match_their_integral():
     names = ["zi_poisson"] * 3
     fit = model(names, simulated(names, 150, own=1.5, missing=0), "1 + indep(1|obs)").fit()
-    y, sd = fit.problem.y, np.sqrt(np.diag(fit.extract_Sigma(link_residual="none").Sigma))
+    y, sd = state_of(fit).problem.y, np.sqrt(np.diag(fit.extract_Sigma(link_residual="none").Sigma))
     zi, z = fit.params.filter(like="zi[").to_numpy()[:, None], np.linspace(-8, 8, 1601)
     rates = np.exp(fit.fe_params.to_numpy()[:, None] + sd[:, None] * z)
     counts = stats.poisson.pmf(y[..., None], rates[:, None]) @ stats.norm.pdf(z) * (z[1] - z[0])
     exact = np.log(zi * (y == 0) + (1 - zi) * counts).sum()
     assert fit.converged
-    assert not fit.problem.quadrature_points
+    assert not state_of(fit).problem.quadrature_points
     assert fit.llf == pytest.approx(exact, abs=0.005 * y.size)
-    assert fit.llf + laplace_correction(fit.problem, fit.x).value == pytest.approx(exact, abs=0.1)
+    assert fit.llf + laplace_correction(state_of(fit).problem, state_of(fit).x).value == pytest.approx(exact, abs=0.1)
 
 
 @pytest.mark.parametrize("unique", [True, False])

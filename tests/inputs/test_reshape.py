@@ -97,7 +97,7 @@ def test_a_site_where_nothing_was_found_gets_its_zeros():
         (RECORDS.rename(columns={"trait": "species"}), None, {}, "trait= and value="),
         (RECORDS.assign(trait=[1, 2, 1, 2]).rename(columns={"trait": "species"}), None, {}, "trait= and value="),
         (RECORDS, None, {"species_in_rows": True}, "does not apply"),
-        (COUNTS, None, {"species_in_rows": "no"}, "True, False or None"),
+        (COUNTS, None, {"species_in_rows": "no"}, "one of None, True, False"),
         (COUNTS, None, {"fill": "0"}, "fill= takes"),
         (COUNTS, None, {"trait": "value"}, "different columns"),
     ],

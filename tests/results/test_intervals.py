@@ -7,6 +7,7 @@ from scipy import optimize, stats
 
 import jsdm
 from jsdm.engine.inference import bootstrap
+from jsdm.results.fit import state_of
 from tests.support import dense, designs
 from tests.support.models import wide_data
 
@@ -162,8 +163,8 @@ def test_a_refit_sees_only_its_new_responses(family, term):
     first, second = (wide_data(family, seed=seed) for seed in (0, 1))
     second = first.assign(**second[["a", "b", "c"]])
     fits = [jsdm.fit(f"traits(a, b, c) ~ x + {term}", data, family=family) for data in (first, second)]
-    reused = fits[0].optimum[0].with_responses(fits[1].problem.y)
-    assert reused.evaluate(fits[1].x).value == pytest.approx(fits[1].estimate.value, abs=1e-4)
+    reused = state_of(fits[0]).optimum.likelihood.objective.with_responses(state_of(fits[1]).problem.y)
+    assert reused.evaluate(state_of(fits[1]).x).value == pytest.approx(state_of(fits[1]).estimate.value, abs=1e-4)
 
 
 def test_workers_change_no_number():

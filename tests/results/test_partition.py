@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support import dense
 from tests.support.models import TRAITS, random_tree, to_long, wide_data
 
@@ -96,7 +97,7 @@ def test_environmental_correlations_stand_beside_residual_ones(fit, data):
 
     names = fit.fe_params.index
     draws = np.random.default_rng(1).multivariate_normal(fit.fe_params, fit.cov_params().loc[names, names], 20_000)
-    eta = (draws @ dense.design_matrix(fit.problem.fixed).T).reshape(-1, 3, len(data))
+    eta = (draws @ dense.design_matrix(state_of(fit).problem.fixed).T).reshape(-1, 3, len(data))
     ends = np.quantile(stats.pearsonr(eta[:, 0], eta[:, 2], axis=1).statistic, [0.025, 0.975])
     assert table.loc[1, ["lower", "upper"]].tolist() == pytest.approx(ends, abs=0.02)
     some = fit.extract_environment_correlations(traits=["c", "a"], nsim=20_000)

@@ -8,9 +8,10 @@ import pytest
 from scipy import special
 
 import jsdm
-from jsdm.engine.predict import response as predictive
+from jsdm.engine.predict import response_scale as predictive
 from jsdm.engine.predict.augmented_rows import join
 from jsdm.engine.predict.forecast import at_targets
+from jsdm.results.fit import state_of
 from jsdm.results.prediction import newdata as newrows
 from tests.support import dense
 from tests.support.models import TRAITS, random_tree, to_long, wide_data
@@ -33,15 +34,17 @@ def conditional(right, fit, train, new, given=(), x=None):
     """The mean of eta in `new`, (rows, traits), and each row's covariance, by the dense formulas."""
     everything = pd.concat([train, new], ignore_index=True)
     assembly = jsdm.Model.from_formula(f"traits(a, b, c) ~ {right}", everything.fillna(0.5)).assembly
-    problem = dataclasses.replace(assembly.problem, dispersion=fit.problem.dispersion)
-    for term, own, fitted in zip(problem.terms, assembly.terms, fit.assembly.terms):
+    problem = dataclasses.replace(
+        assembly.problem, predictors=(assembly.problem.predictors[0], *state_of(fit).problem.predictors[1:])
+    )
+    for term, own, fitted in zip(problem.terms, assembly.spec.terms, state_of(fit).assembly.spec.terms):
         if own.encoding.centres is not None:  # x describes slopes about the means of the training rows
             term.design.features[:] += (own.encoding.centres - fitted.encoding.centres)[:, None]
-    x = fit.x if x is None else x
+    x = state_of(fit).x if x is None else x
     mean, covariance = dense.moments(problem, x)
     y = pd.concat([train, new[list(given)]])[TRAITS].to_numpy().T.ravel()
     seen, wanted = ~np.isnan(y), np.tile(everything.index >= len(train), 3)
-    noise = np.repeat(fit.layout.phi(x)[0] ** 2 + fit.problem.floor, len(everything))
+    noise = np.repeat(state_of(fit).layout.phi(x)[0] ** 2 + state_of(fit).problem.floor, len(everything))
     gain = np.linalg.solve((covariance + np.diag(noise))[np.ix_(seen, seen)], covariance[np.ix_(seen, wanted)]).T
     joint = (covariance[np.ix_(wanted, wanted)] - gain @ covariance[np.ix_(seen, wanted)]).reshape((3, len(new)) * 2)
     return (mean[wanted] + gain @ (y - mean)[seen]).reshape(3, -1).T, np.einsum("tiui->itu", joint)
@@ -56,13 +59,15 @@ def test_gaussian_predictions_are_the_conditional_normal(right, given):
     fit = jsdm.fit(f"traits(a, b, c) ~ {right}", train)
     mean, joint = conditional(right, fit, train, new, given)
     variance, weights = np.einsum("itt->it", joint), np.random.default_rng(0).normal(size=(3, len(new)))
-    forecast = at_targets(join(fit.problem, newrows.read_rows(fit, new, given=given).rows), fit.x)
+    forecast = at_targets(
+        join(state_of(fit).problem, newrows.read_rows(state_of(fit), new, given=given).rows), state_of(fit).x
+    )
     assert pytest.approx(variance, abs=1e-6) == forecast.variance.T
     assert forecast.sum_variance(weights) == pytest.approx(np.einsum("ti,itu,ui->i", weights, joint, weights), abs=1e-5)
 
     predicted = fit.predict(new, given=given or None, se_fit=True)
-    slopes = dense.numeric_gradient(lambda x: conditional(right, fit, train, new, given, x)[0].ravel(), fit.x)
-    total = variance.ravel() + np.einsum("ic,ij,jc->c", slopes, fit.covariance.matrix, slopes)
+    slopes = dense.numeric_gradient(lambda x: conditional(right, fit, train, new, given, x)[0].ravel(), state_of(fit).x)
+    total = variance.ravel() + np.einsum("ic,ij,jc->c", slopes, state_of(fit).covariance.matrix, slopes)
     assert predicted.index.tolist() == [(row, trait) for row in new.index for trait in TRAITS]
     assert predicted.est.to_numpy() == pytest.approx(mean.ravel(), abs=1e-6)
     assert predicted.se.to_numpy() == pytest.approx(np.sqrt(total), rel=5e-3, abs=1e-3)
@@ -88,7 +93,7 @@ def test_random_effects_add_up_to_the_fitted_values(right):
     data = wide_data(species=14)
     fit = jsdm.fit(f"traits(a, b, c) ~ {right}", data)
     total = fit.predict(re_form=None).est.to_numpy().reshape(-1, 3).copy()
-    for labels, effects in zip(fit.assembly.terms, fit.random_effects.values()):
+    for labels, effects in zip(state_of(fit).assembly.spec.terms, fit.random_effects.values()):
         if labels.grouping == "trait":
             total += np.outer(data.x, effects.iloc[:, 0])
             continue
@@ -100,7 +105,7 @@ def test_random_effects_add_up_to_the_fitted_values(right):
 def test_ancestors_are_predicted_from_their_tips():
     data = wide_data(species=14)
     fit = jsdm.fit("a ~ 1 + phylo_dep(1|species)", data, tree=tree)
-    parsed = fit.assembly.terms[0].origin.tree
+    parsed = state_of(fit).assembly.spec.terms[0].origin.tree
     K, n = dense.brownian(parsed, [*data.species, *parsed.ancestors]) * fit.params.iloc[1], len(data)
     mean = fit.fe_params.iloc[0]
     expected = mean + K[n:, :n] @ np.linalg.solve(K[:n, :n] + fit.params["sigma"] ** 2 * np.eye(n), data.a - mean)

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support import dense
 from tests.support.models import wide_data
 
@@ -12,8 +13,8 @@ TRAITS = list("abcdef")
 @pytest.mark.parametrize("right", ["x + dep(1|obs)", "x + latent(1|obs)", "x + latent(1|species) + (1|year)"])
 def test_gaussian_residuals_are_leave_one_out_errors(right):
     fit = jsdm.fit(f"traits(a, b, c) ~ {right}", wide_data(species=20, missing=True))
-    problem, (mean, covariance) = fit.problem, dense.moments(fit.problem, fit.x)
-    seen, noise = problem.observed.ravel(), np.repeat(fit.layout.phi(fit.x)[0] ** 2, problem.rows)
+    problem, (mean, covariance) = state_of(fit).problem, dense.moments(state_of(fit).problem, state_of(fit).x)
+    seen, noise = problem.observed.ravel(), np.repeat(state_of(fit).layout.phi(state_of(fit).x)[0] ** 2, problem.rows)
     precision = np.linalg.inv((covariance + np.diag(noise))[np.ix_(seen, seen)])
     expected = precision @ (problem.y.ravel() - mean)[seen] / np.sqrt(precision.diagonal())
     found = fit.residuals().to_numpy().reshape(-1, 3).T.ravel()

@@ -1,12 +1,12 @@
 """Each fault gets a reason that names its subject, and a sound fit gets none."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support.generators import community, landscape, phylogeny
 
 ALL = "traits(starts_with('y')) ~ "
@@ -41,9 +41,9 @@ def test_an_unfinished_search_is_bad():
 
 def test_a_loose_tolerance_does_not_pass_for_convergence():
     fit = jsdm.fit(ALL + "latent(1|site)", survey("nbinom2"), family="nbinom2")
-    x = fit.x + 0.05 * fit.layout.scale
+    x = state_of(fit).x + 0.05 * state_of(fit).layout.scale
     moved = jsdm.Fit(
-        fit.assembly, replace(fit.estimate, x=x, gradient=fit.optimum[0].evaluate(x).gradient), fit.control
+        state_of(fit).with_estimate(x=x, gradient=state_of(fit).optimum.likelihood.objective.evaluate(x).gradient)
     )
     assert moved.converged
     assert "can still rise" in reason(moved, "convergence").message
@@ -52,8 +52,8 @@ def test_a_loose_tolerance_does_not_pass_for_convergence():
 def test_a_saddle_point_is_bad():
     data = survey("gaussian")
     fit, flat = (jsdm.fit(ALL + right, data) for right in ("latent(1|site, unique=False)", "1"))
-    x = np.concatenate([flat.x[:8], np.full(8, 1e-9), flat.x[8:]])
-    stuck = jsdm.Fit(fit.assembly, replace(fit.estimate, x=x, gradient=0 * x), fit.control)
+    x = np.concatenate([state_of(flat).x[:8], np.full(8, 1e-9), state_of(flat).x[8:]])
+    stuck = jsdm.Fit(state_of(fit).with_estimate(x=x, gradient=0 * x))
     assert "saddle point" in reason(stuck, "information").message
     assert stuck.check().status == "bad"
 
@@ -63,14 +63,14 @@ def test_a_saddle_with_nothing_to_gain_is_not_a_fault():
     y = np.repeat([90, 109, 110, 111], [50, 1, 48, 1])
     fit = jsdm.fit("y ~ 1", {"y": y}, family="nbinom2")
     x = np.array([np.log(100), 1e-9])
-    limit = jsdm.Fit(fit.assembly, replace(fit.estimate, x=x, gradient=0 * x), fit.control)
-    assert limit.covariance.curvature.min() < -0.5
+    limit = jsdm.Fit(state_of(fit).with_estimate(x=x, gradient=0 * x))
+    assert state_of(limit).covariance.curvature.min() < -0.5
     assert limit.check().status == "good"
 
 
 def test_an_optimum_that_one_start_found_is_doubted():
     fit = jsdm.fit(ALL + "latent(1|site)", survey("gaussian"))
-    lonely = jsdm.Fit(fit.assembly, replace(fit.estimate, start_values=(4.0, 0.0, 4.0)), fit.control)
+    lonely = jsdm.Fit(state_of(fit).with_estimate(start_values=(4.0, 0.0, 4.0)))
     assert "Only 1 of 3 starts" in reason(lonely, "starts").message
 
 

@@ -1,13 +1,13 @@
 """Fits over a sample of trees, and Rubin's rules."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support.models import random_tree, wide_data
 
 data = wide_data(species=25, replicates=2)
@@ -83,15 +83,15 @@ def test_an_axis_that_flips_between_fits_does_not_cancel(constraint):
     loading, effect = "obs.Lambda[a,LV1]", "obs.lv[z,LV1]"
     if fits[0].params[loading] * fits[1].params[loading] > 0:
         assert constraint is not None
-        x, layout = fits[1].x.copy(), fits[1].layout
-        x[layout.blocks[0].start : layout.lv_covariates[0].stop] *= -1
-        fits[1] = jsdm.Fit(fits[1].assembly, replace(fits[1].estimate, x=x), fits[1].control)
+        x, layout = state_of(fits[1]).x.copy(), state_of(fits[1]).layout
+        x[layout.terms[0].block.start : layout.terms[0].lv.stop] *= -1
+        fits[1] = jsdm.Fit(state_of(fits[1]).with_estimate(x=x))
     for name in (loading, effect):
         assert jsdm.pool(fits).params[name] == pytest.approx((fits[0].params[name] - fits[1].params[name]) / 2)
 
 
 def test_fits_that_did_not_converge_are_left_out(fits):
-    failed = jsdm.Fit(fits[0].assembly, replace(fits[0].estimate, converged=False), fits[0].control)
+    failed = jsdm.Fit(state_of(fits[0]).with_estimate(converged=False))
     with pytest.warns(jsdm.JsdmWarning, match="1 of 5"):
         assert jsdm.pool([failed, *fits]).params.equals(jsdm.pool(fits).params)
     with pytest.raises(jsdm.JsdmError, match="did not converge"):

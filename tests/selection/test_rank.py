@@ -5,6 +5,7 @@ import pytest
 from scipy import special, stats
 
 import jsdm
+from jsdm.results.fit import state_of
 from tests.support.generators import community, names
 from tests.support.models import random_tree, to_long, wide_data
 
@@ -72,9 +73,12 @@ def test_the_objective_never_worsens_with_rank_even_from_one_short_start(right, 
     tree, control = random_tree(sorted(set(data.species)), np.random.default_rng(0)), jsdm.Control(n_init=1)
     options = {"family": family, "control": control} | ({"tree": tree} if "tree" in right else {})
     found = jsdm.select_lv(f"traits(a:f) ~ {right}", data, d=3, **options)
-    assert (np.diff([fit.estimate.value for fit in found.fits.values()]) <= 1e-6).all()
+    assert (np.diff([state_of(fit).estimate.value for fit in found.fits.values()]) <= 1e-6).all()
     assert len({tuple(fit.penalised) for fit in found.fits.values()}) == 1
-    assert found.fits[1].estimate.value <= jsdm.fit(f"traits(a:f) ~ {right}", data, **options).estimate.value + 1e-4
+    assert (
+        state_of(found.fits[1]).estimate.value
+        <= state_of(jsdm.fit(f"traits(a:f) ~ {right}", data, **options)).estimate.value + 1e-4
+    )
 
 
 def test_rank_zero_keeps_psi_and_long_data_agree():

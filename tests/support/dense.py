@@ -30,12 +30,12 @@ def moments(problem, x):
     if len(problem.fixed):
         mean = mean + design_matrix(problem.fixed) @ x[layout.fixed]
     covariance = np.diag(np.broadcast_to(problem.variance, problem.y.shape).ravel() * 1.0)
-    for term, at, driven in zip(problem.terms, layout.blocks, layout.lv_covariates):
-        loaded = design_matrix(term.design) @ term.block.factor(x[at])
+    for term, at in zip(problem.terms, layout.terms):
+        loaded = design_matrix(term.design) @ term.block.factor(x[at.block])
         level = np.repeat(term.level, problem.rows) if term.on_traits else np.tile(term.level, problem.traits)
-        covariance += loaded @ loaded.T * source_covariance(term.block, x[at])[np.ix_(level, level)]
+        covariance += loaded @ loaded.T * source_covariance(term.block, x[at.block])[np.ix_(level, level)]
         if len(term.lv_covariates):
-            shift = term.lv_covariates.T @ x[driven].reshape(len(term.lv_covariates), -1)
+            shift = term.lv_covariates.T @ x[at.lv].reshape(len(term.lv_covariates), -1)
             mean = mean + (loaded[:, : shift.shape[1]] * np.tile(shift, (problem.traits, 1))).sum(axis=1)
     return mean, covariance
 

@@ -65,12 +65,13 @@ class SpatialSource(VaryingSource):
     """
 
     def __init__(self, field: Matern, projection: sp.csr_array, fitted: "SpatialSource | None" = None) -> None:
-        super().__init__(projection, field.entries, 0.0)
+        super().__init__(projection, field.entries, (0.0,))
         self.field = field
         self.fitted = fitted
         self._knots: dict[int, float] = {}
 
-    def compute(self, parameter: float) -> Precision:
+    def compute(self, parameters: tuple[float, ...]) -> Precision:
+        (parameter,) = parameters
         log_unit, drift = self._log_unit(parameter)
         values, change = self.field.values(parameter)
         logdet, rise = self.field.logdet(parameter)

@@ -31,13 +31,14 @@ class Series(VaryingSource):
         self.earlier = np.flatnonzero(continues[moves])
         nodes = np.arange(moves.sum() + 1)
         entries = np.append(nodes, self.earlier + 1), np.append(nodes, self.earlier)
-        super().__init__(selection(node, len(nodes)), entries, start)
+        super().__init__(selection(node, len(nodes)), entries, (start,))
 
     @abstractmethod
     def correlations(self, parameter: float) -> tuple[Array, Array]:
         """The correlation across each gap, and its slope."""
 
-    def compute(self, parameter: float) -> Precision:
+    def compute(self, parameters: tuple[float, ...]) -> Precision:
+        (parameter,) = parameters
         r, slope = self.correlations(parameter)
         inverse = 1 / ((1 - r) * (1 + r))
 

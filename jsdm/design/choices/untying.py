@@ -11,17 +11,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly, with_ties
+from jsdm.design.assembly import Assembly, with_ties
 from jsdm.design.data.pairing import OBSERVATION
 from jsdm.design.distributions.families import residual_freedom
 from jsdm.design.distributions.ties import CORRELATED, Ties, absorbing_terms, residual_ranks
 from jsdm.design.identifiability.refusals import is_identified
-from jsdm.engine.likelihood.objective import Point
-from jsdm.engine.optimise.control import Control
-from jsdm.engine.optimise.estimate import Estimate, make_objective, refine
-from jsdm.engine.optimise.starts import Starts
-from jsdm.engine.parameters import ParameterLayout, off_boundaries
-from jsdm.engine.problem import Problem
+from jsdm.engine import Estimate, Likelihood, ParameterLayout, Problem
 from jsdm.linalg.dense import ridged
 
 LEVEL = 0.05
@@ -43,31 +38,44 @@ def has_choices(assembly: Assembly) -> bool:
     return bool(_tied_families(assembly) or _residual_ranks(assembly))
 
 
-def choose_ties(assembly: Assembly, found: Estimate, control: Control) -> Trial:
+def choose_ties(assembly: Assembly, found: Estimate) -> Trial:
     """The model with the ties that the data support, given the fit of the one with them all."""
     chosen = freest = Trial(assembly, found.x, found.value)
     evidence: dict[str, float] = {}
     for name in _tied_families(assembly):
         ties = replace(chosen.assembly.ties, by_trait=chosen.assembly.ties.by_trait | {name})
-        evidence[name], freest = _test(chosen, ties, control)
+        evidence[name], freest = _test(chosen, ties)
         chosen = freest if evidence[name] < LEVEL else chosen
-    if absorbing_terms(assembly.problem) and assembly.options.dispersion == "auto":
+    if absorbing_terms(assembly.problem) and assembly.spec.options.dispersion == "auto":
         evidence[CORRELATED] = np.nan
     for axes in _residual_ranks(assembly):
         # Unequal variances would pass for correlations, so those are tested beside a sigma for each trait.
-        pvalue, freest = _test(freest, Ties(freest.assembly.ties.by_trait | {"gaussian"}, axes), control)
+        pvalue, freest = _test(freest, Ties(freest.assembly.ties.by_trait | {"gaussian"}, axes))
         if not chosen.assembly.ties.residual_axes:
             evidence[CORRELATED] = pvalue
         if not pvalue < LEVEL:
             break
         chosen = freest
-    return chosen._replace(assembly=replace(chosen.assembly, ties=replace(chosen.assembly.ties, evidence=evidence)))
+    if not evidence:
+        return chosen
+    ties = replace(chosen.assembly.ties, evidence=evidence)
+    return chosen._replace(assembly=with_ties(chosen.assembly, ties, _in_words(evidence)))
 
 
-def sharing_pvalue(assembly: Assembly, found: Estimate, control: Control) -> float:
+def _in_words(evidence: dict[str, float]) -> str:
+    """The tests' results, as the reason for the ties."""
+    results = []
+    for name, pvalue in evidence.items():
+        tie = "uncorrelated residuals" if name == CORRELATED else f"one scale for the {name} traits"
+        results.append(f"{tie} could not be tested" if np.isnan(pvalue) else f"the test of {tie} gave p = {pvalue:.2g}")
+    return " and ".join(results)
+
+
+def sharing_pvalue(assembly: Assembly, found: Estimate) -> float:
     """The p-value of the sigma that ``dispersion="shared"`` asked for; NaN if the data cannot tell."""
-    automatic = replace(assembly, options=replace(assembly.options, dispersion="auto"))
-    return _test(Trial(automatic, found.x, found.value), Ties(frozenset({"gaussian"})), control)[0]
+    options = replace(assembly.spec.options, dispersion="auto")
+    automatic = replace(assembly, spec=replace(assembly.spec, options=options))
+    return _test(Trial(automatic, found.x, found.value), Ties(frozenset({"gaussian"})))[0]
 
 
 def _tied_families(assembly: Assembly) -> list[str]:
@@ -78,7 +86,7 @@ def _tied_families(assembly: Assembly) -> list[str]:
         tested = [position for position, parameter in enumerate(family.parameters) if parameter.tested]
         if tested and (problem.dispersion[tested[0], traits] >= 0).sum() > 1:
             names.add(family.name)
-    if assembly.options.dispersion != "auto":
+    if assembly.spec.options.dispersion != "auto":
         return []
     return sorted(names - assembly.ties.by_trait, key=lambda name: (name == "gaussian", name))
 
@@ -90,16 +98,17 @@ def _residual_ranks(assembly: Assembly) -> list[int]:
     return residual_ranks(assembly.problem, assembly.training.sheet.grid.by_row[OBSERVATION])
 
 
-def _test(tied: Trial, ties: Ties, control: Control) -> tuple[float, Trial]:
+def _test(tied: Trial, ties: Ties) -> tuple[float, Trial]:
     """The p-value of the ties that `ties` releases, and the fit without them."""
-    assembly = with_ties(tied.assembly, ties)
+    assembly = with_ties(tied.assembly, ties, "they are being tested")
     degrees = _released_parameters(tied.assembly.problem, assembly.problem)
     if degrees <= 0 or not is_identified(assembly):
         return np.nan, tied
-    objective = make_objective(assembly.problem)
-    first = Starts(objective.layout, assembly.problem, control.seed).first
-    starts = [_carried(tied, objective.layout, first), first]
-    point: Point = refine(objective, starts, replace(control, tolerance=_TOLERANCE * degrees**0.5))
+    likelihood = Likelihood(assembly.problem)
+    first = likelihood.first_start()
+    starts = [_carried(tied, likelihood.layout, first), first]
+    control = assembly.spec.options.control
+    point = likelihood.climb(starts, replace(control, tolerance=_TOLERANCE * degrees**0.5))
     statistic = max(2 * (tied.value - point.value), 0.0)
     if "gaussian" in ties.by_trait - tied.assembly.ties.by_trait and not ties.residual_axes:
         statistic *= _bartlett_factor(assembly.problem)
@@ -111,7 +120,7 @@ def _carried(tied: Trial, layout: ParameterLayout, first: Array) -> Array:
     old = ParameterLayout(tied.assembly.problem)
     problem = layout.problem
     x = first.copy()
-    written = min([old.dispersion.start, *(old.blocks[number].start for number in old.problem.residual)])
+    written = min([old.dispersion.start, *(old.terms[number].block.start for number in old.problem.residual)])
     x[:written] = tied.x[:written]
     phi = old.phi(tied.x)
     counts = _parameter_counts(old.problem)
@@ -121,12 +130,12 @@ def _carried(tied: Trial, layout: ParameterLayout, first: Array) -> Array:
         x[layout.dispersion.start + numbers[numbers >= 0]] = phi[: len(family.parameters), same][numbers >= 0]
     for number in problem.residual:
         structure = problem.terms[number].block.structure
-        at = layout.blocks[number]
+        at = layout.terms[number].block
         known = np.diag(np.abs(phi[0, old.problem.with_sigma]))
         if old.problem.residual:
-            known = old.problem.terms[number].block.factor(tied.x[old.blocks[number]])
+            known = old.problem.terms[number].block.factor(tied.x[old.terms[number].block])
         x[at] = structure.parameters(_with_another_axis(known, structure.factor(first[at]), structure.unique))
-    return off_boundaries(layout, x, _OFF_ZERO)
+    return layout.off_boundaries(x, _OFF_ZERO)
 
 
 def _with_another_axis(known: Array, guess: Array, low_rank: bool) -> Array:

@@ -5,8 +5,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.data.training import Training
-from jsdm.engine.predict.response import can_be_absent
-from jsdm.engine.problem import Families
+from jsdm.engine import Families
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.families import Family
 from jsdm.formula.graph import TermGraph
@@ -16,7 +15,7 @@ _CLOSE_TO_ZERO = 5  # this many responses just above zero make it odd that none 
 _EMPTY_SHARE = 0.1  # fewer empty cells than this may well be lost samples
 
 
-def refuse_slips(graph: TermGraph, frame: pd.DataFrame, training: Training, families: Families) -> None:
+def refuse_mistakes(graph: TermGraph, frame: pd.DataFrame, training: Training, families: Families) -> None:
     """Look for two spellings of one label, a column of totals among the traits, and absences left out."""
     grid = training.sheet.grid
     for name, column in (grid.by_row | grid.by_trait).items():
@@ -25,7 +24,7 @@ def refuse_slips(graph: TermGraph, frame: pd.DataFrame, training: Training, fami
             _refuse_respellings(name, column.categories)
     if graph.wide:
         _refuse_totals(graph, training)
-    with_zeros = [(family, traits) for family, traits in families if can_be_absent(family) and not family.categorical]
+    with_zeros = [(family, traits) for family, traits in families if family.can_be_absent and not family.categorical]
     if sum(len(traits) for _, traits in with_zeros) > 1 and not training.sheet.observed.all():
         _refuse_presences_only(graph, frame, training, with_zeros)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.data.reading import CellData
-from jsdm.engine.problem import Families
+from jsdm.engine import Families
 from jsdm.errors import JsdmError
 from jsdm.families import Family, Gaussian
 from jsdm.inputs.labels import label_text

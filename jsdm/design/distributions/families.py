@@ -1,6 +1,7 @@
 """Each trait's family, the check of its responses, and which parameters traits share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from jsdm.arrays import Array
 from jsdm.design.data.training import Training
 from jsdm.design.distributions.ties import Ties
 from jsdm.design.options import Options
-from jsdm.engine.problem import Families, Problem
+from jsdm.engine import Families, Predictor, Problem, intercepts
 from jsdm.errors import JsdmError, listing
 from jsdm.families import FAMILIES, Family, Gaussian, Ordinal, get_family
 from jsdm.inputs.labels import label_text, match_labels
@@ -133,12 +134,12 @@ def _fitting(training: Training, trait: int) -> str:
     return listing(names + ["ordinal"] * (2 < len(np.unique(values)) <= _FEW_CLASSES))
 
 
-def share_parameters(problem: Problem, dispersion: str | None, ties: Ties, without_sigma: Array) -> Array:
-    """Number the families' parameters; see `Problem.dispersion`."""
+def share_parameters(problem: Problem, dispersion: str | None, ties: Ties, without_sigma: Array) -> Problem:
+    """The problem with a predictor for each of its families' parameters, in which some traits share an intercept."""
     families = problem.families
-    numbers = np.full((max(len(family.parameters) for family, _ in families), problem.traits), -1)
-    count = 0
-    if dispersion is None and len(numbers) and not any(family.normal for family, _ in families):
+    predictors = [problem.predictors[0]]
+    has_parameters = any(family.parameters for family, _ in families)
+    if dispersion is None and has_parameters and not any(family.normal for family, _ in families):
         raise JsdmError("dispersion=None removes the Gaussian sigma, and no trait is Gaussian. Leave it out.")
     for family, traits in families:
         traits = traits[~without_sigma[traits]]
@@ -153,9 +154,10 @@ def share_parameters(problem: Problem, dispersion: str | None, ties: Ties, witho
             elif parameter.needs is not None:
                 shown = ((problem.y[traits] == parameter.needs) & problem.observed[traits]).sum(axis=1)
                 own = _pooled(shown == 0, shown, problem.label_rank[traits])
-            numbers[position, traits] = count + own
-            count = numbers.max() + 1
-    return numbers
+            served = np.zeros((own.max() + 1, problem.traits), bool)
+            served[own, traits] = True
+            predictors.append(Predictor(intercepts(served, problem.rows), parameter, position))
+    return replace(problem, predictors=tuple(predictors))
 
 
 def residual_freedom(problem: Problem) -> Array:
@@ -169,7 +171,7 @@ def pooling_notes(problem: Problem, traits: pd.Index, dispersion: str | None) ->
     """A sentence for each family in which a few traits share the dispersion that the others have apart."""
     notes = []
     for family, members in problem.families:
-        numbers = problem.dispersion[:1, members].ravel()
+        numbers = problem.first_parameter[members]
         counts = np.bincount(numbers[numbers >= 0])
         apart = np.count_nonzero(counts) > 1 or (len(counts) and not family.parameters[0].shared)
         if dispersion != "shared" and apart and counts.max() > 1:

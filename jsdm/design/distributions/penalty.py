@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.likelihood.laplace.elimination import trait_blocks
-from jsdm.engine.problem import Problem
+from jsdm.engine import Problem
 from jsdm.errors import JsdmError
+from jsdm.linalg.batched import weighted_products
 
 DEFAULT_SD = 2.5
 
@@ -45,7 +45,7 @@ def separated(problem: Problem, traits: Array, has_trials: bool) -> Array:
         return found
     features = design.features[np.unique(design.feature[(design.weights != 0).sum(axis=1) == 1])]
     basis = np.linalg.qr(features.T)[0].T
-    values, vectors = np.linalg.eigh(trait_blocks(basis, observed & ~low & ~high, basis).transpose(2, 0, 1))
+    values, vectors = np.linalg.eigh(weighted_products(basis, observed & ~low & ~high, basis).transpose(2, 0, 1))
     for i in np.flatnonzero(own & (values[:, 0] < 1e-12)):
         from scipy.optimize import linprog
 

@@ -7,8 +7,7 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.design.options import Options
 from jsdm.design.random.terms import once_per_level
-from jsdm.engine.optimise.starts import least_squares
-from jsdm.engine.problem import Problem
+from jsdm.engine import Problem, least_squares
 from jsdm.errors import JsdmError, listing
 
 
@@ -45,7 +44,7 @@ def without_sigma(problem: Problem, options: Options, names: list[str]) -> Array
         full_rank: Any = (structure.index[:, structure.shared :] >= 0).any(axis=1)
         for rows, columns in structure.blocks:
             full_rank[rows] |= len(columns) >= len(rows)
-        own = (design.features == 1).all(axis=1)[design.feature] & ((design.weights != 0).sum(axis=1) == 1)
+        own = design.is_intercept & ((design.weights != 0).sum(axis=1) == 1)
         reached = design.weights[own & full_rank].any(axis=0)
         covered |= reached
         replaced |= reached & (term.block.source is None or term.block.rho != 1)

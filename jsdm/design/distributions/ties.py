@@ -14,7 +14,7 @@ from jsdm.design.data.pairing import OBSERVATION
 from jsdm.design.fixed.encoding import Encoding
 from jsdm.design.random.sources import Origin
 from jsdm.design.random.terms import TermLabels, once_per_level
-from jsdm.engine.problem import Design, Problem, Term
+from jsdm.engine import Design, Problem, Term
 from jsdm.formula.graph import CovarianceTerm, Product, TermSum
 from jsdm.formula.syntax import Node
 from jsdm.inputs.labels import label_text

@@ -1,6 +1,8 @@
 """The objects that a formula names: keywords of the call first, then the caller's variables."""
 
+from collections import ChainMap
 from collections.abc import Mapping
+from inspect import currentframe
 from typing import Any
 
 from jsdm.errors import JsdmError, listing, suggestion
@@ -38,3 +40,11 @@ class Scope:
             raise JsdmError(f"{listing(unused)} is not an option, and the formula does not use it. {hint}")
         self.keywords = {}
         self.caller = {}
+
+
+def caller_scope() -> Mapping[str, Any]:
+    """The variables of the nearest caller outside this package."""
+    frame = currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "jsdm":
+        frame = frame.f_back
+    return ChainMap(frame.f_locals, frame.f_globals) if frame else {}

@@ -6,9 +6,8 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.design.fixed.encoding import Encoder, Encoding
-from jsdm.engine.likelihood.laplace.elimination import trait_blocks
-from jsdm.engine.optimise.starts import least_squares
-from jsdm.engine.problem import Design, Problem
+from jsdm.engine import Design, Problem, least_squares
+from jsdm.linalg.batched import weighted_products
 
 _TOLERANCE = 1e-7  # R's, on a column's length after projection
 _LEAST_GAP = 1e-6  # a gap counts above the first, and at this many times the largest in the data
@@ -73,7 +72,7 @@ def independent_columns(design: Design, observed: Array) -> Array:
     basis, triangle = np.linalg.qr(design.features.T)
     roots = np.broadcast_to(triangle, (len(observed), *triangle.shape))
     if not complete:
-        values, vectors = np.linalg.eigh(trait_blocks(basis.T, observed, basis.T).transpose(2, 0, 1))
+        values, vectors = np.linalg.eigh(weighted_products(basis.T, observed, basis.T).transpose(2, 0, 1))
         roots = (vectors * np.sqrt(values * (values > 1e-13))[:, None]).swapaxes(1, 2) @ triangle
     full = np.linalg.norm(design.features, axis=1)[design.feature] * np.abs(design.weights).max(axis=1)
     if len(coefficient) == len(design) and (coefficient == np.arange(len(design))).all():

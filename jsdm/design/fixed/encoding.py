@@ -10,7 +10,7 @@ from jsdm.arrays import Array
 from jsdm.design.data.grid import Grid
 from jsdm.design.expressions.evaluator import Evaluator
 from jsdm.design.fixed.coding import FactorCoding, evaluate_factor, learn_factor
-from jsdm.engine.problem import Design
+from jsdm.engine import Design
 from jsdm.formula.graph import Product, TermSum
 from jsdm.formula.syntax import Node
 

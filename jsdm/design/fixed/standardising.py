@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from jsdm.arrays import Array
 from jsdm.design.fixed.encoding import Encoder, Encoding
-from jsdm.engine.problem import Design
+from jsdm.engine import Design
 from jsdm.formula.graph import Product
 
 

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
 from jsdm.covariance.structure import SigmaStructure
-from jsdm.engine.problem import Problem, Term
+from jsdm.engine import Problem, Term
 
 _SINGULAR = 1e-10
 _TRAITS = 8
@@ -66,7 +66,7 @@ def _null_parts(problem: Problem, traits: Array) -> list[Part]:
     ]
     gaussian = [trait for family, members in problem.families if family.normal for trait in members]
     if gaussian:
-        sigma = np.where(np.isin(traits, gaussian), problem.dispersion[0, traits], -1)
+        sigma = np.where(np.isin(traits, gaussian), problem.first_parameter[traits], -1)
         member = np.unique(sigma[sigma >= 0])[:, None] == sigma
         weighted = probes / np.broadcast_to(problem.size, problem.y.shape)[traits, :, None]
         found.append((Part(RESIDUAL, "sigma"), member @ (probes.swapaxes(1, 2) @ weighted).reshape(len(traits), -1)))

@@ -7,19 +7,18 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.covariance.groups import has_relationships
 from jsdm.covariance.structure import most_axes
-from jsdm.design.build import Assembly
+from jsdm.design.assembly import Assembly
 from jsdm.design.identifiability.rank_test import RESIDUAL, Part, confounded
 from jsdm.design.identifiability.weights import refuse_weights
 from jsdm.design.random.terms import TermLabels, once_per_level
-from jsdm.engine.optimise.starts import least_squares
-from jsdm.engine.problem import Problem, Term
+from jsdm.engine import Problem, Term, least_squares
 from jsdm.errors import JsdmError, listing
 
 
 def refuse_unidentified(assembly: Assembly) -> None:
     """Raise a `JsdmError` if different values of some parameters give the very same model."""
     problem = assembly.problem
-    labels = assembly.terms
+    labels = assembly.spec.terms
     related = [has_relationships(term.block) for term in problem.terms]
     for term, described, joined in zip(problem.terms, labels, related):
         if term.block.rho is None and not joined:
@@ -47,7 +46,7 @@ def _plainly_identified(problem: Problem, related: list[bool]) -> bool:
     for term, joined in zip(problem.terms, related):
         block = term.block
         structure = term.block.structure
-        if (term.design.features != 1).any() or (block.source is not None and not joined):
+        if not term.design.is_intercept.all() or (block.source is not None and not joined):
             return False
         if structure.kind == "latent" and len(term.design) <= 2 * structure.shared:
             return False
@@ -90,7 +89,7 @@ def _refuse_absorbed(problem: Problem, term: Term, labels: TermLabels) -> None:
 
 def _refuse_singular(problem: Problem, labels: tuple[TermLabels, ...]) -> None:
     """Without sigma, two levels that are one and the same in every term could not differ in their responses."""
-    bare = [traits[problem.dispersion[0, traits] < 0] for family, traits in problem.families if family.normal]
+    bare = [traits[problem.first_parameter[traits] < 0] for family, traits in problem.families if family.normal]
     if not sum(map(len, bare)) or np.ndim(problem.variance):
         return
     observed = problem.observed[np.concatenate(bare)]
@@ -134,7 +133,7 @@ def _plain(labels: TermLabels, structure: str | None = None) -> str:
 
 def _explain(assembly: Assembly, parts: list[Part], related: list[bool]) -> str:
     terms = assembly.problem.terms
-    labels = assembly.terms
+    labels = assembly.spec.terms
     numbers = list(dict.fromkeys(part.term for part in parts if part.term != RESIDUAL))
     residual = Part(RESIDUAL, "sigma") in parts
 
@@ -188,7 +187,7 @@ def _explain_term(term: Term, labels: TermLabels, parts: list[Part], problem: Pr
             f"{labels.term} cannot be told from the residual sigma, for want of repeated rows within the levels of "
             f"{labels.grouping!r}. Leave the term out or simplify it{shared}."
         )
-    if (term.design.features == 1).all() and not term.on_traits and (apart := _never_together(term, problem, labels)):
+    if term.design.is_intercept.all() and not term.on_traits and (apart := _never_together(term, problem, labels)):
         return (
             f"{apart} are never observed in the same level of {labels.grouping!r}, so their covariance in "
             f"{labels.term} cannot be estimated. Use {_plain(labels, 'indep')}, or a grouping that they share."

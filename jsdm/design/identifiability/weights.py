@@ -7,10 +7,9 @@ continuous trait exactly, such repeats say that it has no scatter at all.
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly
+from jsdm.design.assembly import Assembly
 from jsdm.design.random.terms import once_per_level
-from jsdm.engine.parameters import ParameterLayout
-from jsdm.engine.problem import Problem
+from jsdm.engine import ParameterLayout, Problem
 from jsdm.errors import JsdmError, listing
 
 _REMEDY = "To count a unit several times, repeat its rows under new labels. For known variances, use meta_V."
@@ -22,9 +21,9 @@ def refuse_weights(assembly: Assembly) -> None:
     _refuse_idle_precisions(assembly)
     if np.ndim(problem.weights) == 0:
         return
-    counted = assembly.weighting.where(assembly.traits, "frequencies")[:, None] & problem.observed
+    counted = assembly.spec.weighting.where(assembly.spec.traits, "frequencies")[:, None] & problem.observed
     if (problem.weights != 1)[counted].any():
-        if any(labels.grouping == ".row" for labels in assembly.terms):
+        if any(labels.grouping == ".row" for labels in assembly.spec.terms):
             raise JsdmError(f"The copies of a weighted row would share the effects of a term on .row. {_REMEDY}")
         if np.ndim(problem.variance):
             raise JsdmError(
@@ -33,26 +32,26 @@ def refuse_weights(assembly: Assembly) -> None:
             )
     excess = (problem.weights - 1) * problem.observed
     for family, traits in problem.families:
-        bare = traits[(problem.dispersion[0, traits] < 0) & excess[traits].any(axis=1)] if family.normal else []
+        bare = traits[(problem.first_parameter[traits] < 0) & excess[traits].any(axis=1)] if family.normal else []
         if len(bare):
             raise JsdmError(
-                f"The weights would have no effect on {listing(assembly.traits[bare])}, since a term holds all of "
+                f"The weights would have no effect on {listing(assembly.spec.traits[bare])}, since a term holds all of "
                 f"their residual variance. {_REMEDY}"
             )
     for parameter, traits in ParameterLayout(problem).family_parameters:
         if parameter.scatter and excess[traits].mean() > 1e-9 and _fitted_exactly(problem, traits):
             raise JsdmError(
                 "With weights that count rows several times, the likelihood has no maximum: the random effects can "
-                f"fit {listing(assembly.traits[traits])} exactly. For latent axes, set dispersion='shared'. "
+                f"fit {listing(assembly.spec.traits[traits])} exactly. For latent axes, set dispersion='shared'. "
                 f"{_REMEDY}"
             )
 
 
 def _refuse_idle_precisions(assembly: Assembly) -> None:
-    bare = assembly.weighting.where(assembly.traits, "precisions") & ~assembly.problem.with_sigma
+    bare = assembly.spec.weighting.where(assembly.spec.traits, "precisions") & ~assembly.problem.with_sigma
     if bare.any() and np.ptp(assembly.problem.size[bare], axis=1).any():
         raise JsdmError(
-            f"The weights of {listing(assembly.traits[bare])} are precisions, which act through the sigma that "
+            f"The weights of {listing(assembly.spec.traits[bare])} are precisions, which act through the sigma that "
             "dispersion=None removes. Leave that option out or, for known variances, use meta_V."
         )
 

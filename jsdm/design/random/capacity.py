@@ -3,7 +3,7 @@
 import numpy as np
 
 from jsdm.design.random.sources import Origin
-from jsdm.engine.problem import Term
+from jsdm.engine import Term
 from jsdm.formula.graph import CovarianceTerm
 
 MAX_DENSE_EFFECTS = 12_000

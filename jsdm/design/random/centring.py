@@ -10,7 +10,7 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.design.fixed.encoding import Encoding
-from jsdm.engine.problem import Design
+from jsdm.engine import Design
 
 
 def centre_slopes(encoding: Encoding, design: Design, sets: Array) -> tuple[Encoding, Array | None]:

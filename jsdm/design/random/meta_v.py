@@ -17,7 +17,7 @@ from jsdm.design.expressions.scope import ABSENT
 from jsdm.design.fixed.encoding import Encoder
 from jsdm.design.random.sources import Origin
 from jsdm.design.random.terms import TermLabels
-from jsdm.engine.problem import Term
+from jsdm.engine import Term
 from jsdm.errors import JsdmError
 from jsdm.formula.graph import CovarianceTerm, TermGraph, TermSum
 from jsdm.formula.syntax import Node

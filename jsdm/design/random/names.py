@@ -11,7 +11,7 @@ from jsdm.arrays import Array
 from jsdm.design.data.reading import CellData
 from jsdm.design.options import Options
 from jsdm.design.random.terms import TermLabels
-from jsdm.engine.problem import Term
+from jsdm.engine import Term
 from jsdm.errors import JsdmError, listing
 from jsdm.formula.terms import SOURCE_OPTIONS
 from jsdm.inputs.frames import codes_of, combine
@@ -38,8 +38,6 @@ class TermNames:
         Each term's source and grouping columns. Terms with the same make up one level.
     unit
         The grouping of the unit tier, if there is one.
-    unit_of_row
-        Each row's unit.
     modelled
         The terms of the formula that have a covariance to ask about: all but that of ``meta_V``.
     """
@@ -49,7 +47,6 @@ class TermNames:
     on_grouping: dict[str, list[int]]
     places: tuple[tuple[str, frozenset[str]], ...]
     unit: str | None
-    unit_of_row: Array
     modelled: tuple[int, ...]
 
     def find(self, level: str | None, among: list[int] | None = None, what: str = "covariance") -> int:
@@ -88,8 +85,8 @@ class TermNames:
         return JsdmError(f"Several terms fit. Pass level= as one of {listing([self.names[i] for i in found], 20)}.")
 
 
-def find_tiers(built: Built, sheet: CellData, options: Options) -> TermNames:
-    """Name the terms, and infer the unit tiers where the options leave them out."""
+def find_tiers(built: Built, sheet: CellData, options: Options) -> tuple[TermNames, Array]:
+    """The names of the terms and each row's unit, with the unit tiers inferred where the options leave them out."""
     modelled = tuple(i for i, (term, _) in enumerate(built) if not term.sampling)
     in_rows = [built[i] for i in modelled if not built[i][0].on_traits]
     unit, unit_of_row = _unit(in_rows, sheet, options.unit)
@@ -108,7 +105,7 @@ def find_tiers(built: Built, sheet: CellData, options: Options) -> TermNames:
             aliases |= dict.fromkeys(words, terms)
     names = _names(labels, places)
     aliases |= {name: [i] for i, name in enumerate(names)}
-    return TermNames(names, aliases, on_grouping, places, unit, unit_of_row, modelled)
+    return TermNames(names, aliases, on_grouping, places, unit, modelled), unit_of_row
 
 
 def constraints(given: Any, tiers: TermNames, built: Built) -> dict[int, Any]:

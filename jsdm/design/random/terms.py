@@ -14,7 +14,7 @@ from jsdm.design.random.capacity import refuse_oversized
 from jsdm.design.random.centring import centre_slopes
 from jsdm.design.random.sources import Origin
 from jsdm.design.random.structures import term_mode
-from jsdm.engine.problem import Design, Families, Term
+from jsdm.engine import Design, Families, Term
 from jsdm.errors import JsdmError, warn
 from jsdm.formula.graph import CovarianceTerm, TermSum
 from jsdm.formula.syntax import Node
@@ -109,7 +109,9 @@ def build_term(
     lv_covariates = None
     driving = np.empty((0, grid.size))
     if term.lv_covariates is not None:
-        lv_covariates, driving = _drivers(term, encoder, level, member, on_traits or (design.features != 1).any())
+        lv_covariates, driving = _lv_covariates(
+            term, encoder, level, member, on_traits or not design.is_intercept.all()
+        )
     try:
         source = origin.source(levels)
     except JsdmError as error:
@@ -190,7 +192,7 @@ def _own_variance(design: Design, level: Array, families: Families, observed: Ar
     return ((design.weights != 0) & ~duplicate).any(axis=1)
 
 
-def _drivers(
+def _lv_covariates(
     term: CovarianceTerm, encoder: Encoder, level: Array, member: Array, unsuited: bool
 ) -> tuple[Encoding, Array]:
     assert term.lv_covariates is not None

@@ -1,17 +1,15 @@
 """The parametric bootstrap: refit a model to data drawn from it."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.optimise.control import Control
-from jsdm.engine.optimise.estimate import finish, make_objective
+from jsdm.engine.likelihood.choose import make_objective
+from jsdm.engine.optimise.control import Control, loosened
+from jsdm.engine.optimise.finish import finish, loadings_diverged
 from jsdm.engine.optimise.lbfgs import Lbfgs
 from jsdm.engine.optimise.lv_centring import centred
-from jsdm.engine.optimise.multistart import loadings_diverged
-from jsdm.engine.parameters import off_boundaries
 from jsdm.engine.predict.simulate import draw_predictors, draw_responses
 from jsdm.engine.problem import Problem
 from jsdm.parallel import run_many
@@ -24,7 +22,7 @@ def bootstrap(problem: Problem, x: Array, control: Control, count: int, seed: in
     """The estimates from `count` data sets drawn at x, as rows. A refit that fails leaves a row of NaN."""
     sizes = np.diff([*range(0, count, _BATCH), count])
     jobs = list(zip(np.random.SeedSequence(seed).spawn(len(sizes)), sizes))
-    refit = partial(_refit_batch, problem, x, replace(control, tolerance=max(control.tolerance, _TOLERANCE)))
+    refit = partial(_refit_batch, problem, x, loosened(control, _TOLERANCE))
     return np.vstack(run_many(refit, jobs, control.n_jobs, control.progress, "bootstrap batches"))
 
 
@@ -34,7 +32,7 @@ def _refit_batch(problem: Problem, x: Array, control: Control, job: tuple[np.ran
     if other := centred(model):
         refits = _refit_batch(other.objective.problem, x + other.shift(x), control, job)
         return refits - [other.shift(refit) for refit in refits]
-    start = off_boundaries(model.layout, x, 0.2)
+    start = model.layout.off_boundaries(x, 0.2)
     # Only a Gaussian model's information is much the same whatever the responses.
     preconditioner = model.preconditioner(model.evaluate(start)) if problem.gaussian else None
     found = []
@@ -44,6 +42,6 @@ def _refit_batch(problem: Problem, x: Array, control: Control, job: tuple[np.ran
             if preconditioner is not None:
                 search.borrow(preconditioner)
             search = finish(search, control)
-            converged = search.remaining < control.tolerance and not loadings_diverged(model, search.point.x)
+            converged = search.remaining < control.tolerance and not loadings_diverged(model.layout, search.point.x)
             found.append(search.ahead() if converged else np.nan * x)
     return np.array(found)

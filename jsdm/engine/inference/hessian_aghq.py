@@ -15,13 +15,13 @@ from jsdm.engine.likelihood.quadrature.aghq import Batch, Units, integrated
 
 
 def add_information(units: Units, mode: ConditionalMode, information: Array) -> None:
-    """Add a chunk's information in the flattened table."""
+    """Add a shard's information in the flattened coefficients."""
     plan = units.plan
     centre, root, _, _ = units.place(mode)
     coefficient_map = plan.coefficient_map
     height, traits = plan.coefficient_map.shape
     parameters = mode.precision.random_design.coefficients[coefficient_map.cell_effect.start :]
-    # Each row of the table is a feature times a derivative in eta, or is one of the cell's parameters.
+    # Each row of the coefficients is a feature times a derivative in eta, or is one of the cell's parameters.
     position = np.maximum(np.arange(height) - coefficient_map.cell_effect.start + 1, 0)
     mass = sum(batch.share.sum(axis=0) for batch in units.visit(mode, centre, root))
     blocks = np.zeros((height, height, traits))

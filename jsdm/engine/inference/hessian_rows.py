@@ -1,11 +1,11 @@
 """The exact Hessian of the Laplace approximation when rows are independent.
 
-Freeze a row's ``C = H^-1`` and a (see `laplace`), and let ``k = logp - w l'C l / 2 + g l'a`` for a cell with loadings
-l. The Hessian is that of ``sum(k) - u'u / 2`` along the path of the mode u, plus ``tr(C dH C dH) / 2``. A cell depends
+Freeze a row's ``C = H^-1`` and its adjoint a, and let ``k = logp - w l'C l / 2 + g l'a`` for a cell with loadings l.
+The Hessian is that of ``sum(k) - u'u / 2`` along the path of the mode u, plus ``tr(C dH C dH) / 2``. A cell depends
 only on its own trait's parameters and on u, so this is a block for each trait plus a low-rank term for each row.
 
 Derivatives are first taken in a cell's *coordinates* (eta, its loadings, its other parameters), with u whitened by the
-root of C, and expanded to the rows of the table last.
+root of C, and expanded to the rows of the coefficients last. See equation (12) of `docs/derivations.md`.
 """
 
 from collections.abc import Callable
@@ -15,10 +15,11 @@ from scipy.linalg import blas
 
 from jsdm.arrays import Array
 from jsdm.engine.coefficients import CoefficientMap
-from jsdm.engine.likelihood.laplace.elimination import Moments, trait_blocks
+from jsdm.engine.likelihood.laplace.elimination import Moments
 from jsdm.engine.likelihood.laplace.inner_newton import ConditionalMode
 from jsdm.engine.likelihood.objective import TIGHT
 from jsdm.engine.likelihood.observations import ThirdOrder
+from jsdm.linalg.batched import weighted_products
 from jsdm.parallel import wide_blas
 
 _STEP = 1e-4
@@ -26,7 +27,7 @@ _WORK = 2_000_000  # entries in one expanded array
 
 
 class RowHessian:
-    """Sums the Hessian in the flattened table over chunks of rows."""
+    """Sums the Hessian in the flattened coefficients over shards."""
 
     def __init__(self, coefficient_map: CoefficientMap) -> None:
         self.coefficient_map = coefficient_map
@@ -46,7 +47,7 @@ class RowHessian:
         return whole.reshape(self.lower.shape)
 
     def add(self, mode: ConditionalMode, moments: Moments, third_order: ThirdOrder, adjoint: Array) -> None:
-        """Add a chunk's rows."""
+        """Add a shard's rows."""
         random_design = mode.precision.random_design
         density = mode.density
         coefficient_map = self.coefficient_map
@@ -71,7 +72,7 @@ class RowHessian:
         first = coefficient_map.slots.start
         after = coefficient_map.slots.stop
         blocks = self.blocks
-        blocks[:after, :after] += trait_blocks(features, second[0, 0], features)
+        blocks[:after, :after] += weighted_products(features, second[0, 0], features)
         across = np.tensordot(features, with_eta, (1, 2))
         blocks[:after, first:] += across
         blocks[first:, :after] += across.swapaxes(0, 1)
@@ -126,7 +127,7 @@ class RowHessian:
             blas.dsyrk(1.0, changes.T, 1.0, self.lower, lower=True, overwrite_c=True)
 
     def _expand(self, coordinates: Array, features: Array) -> Array:
-        """From a cell's coordinates to the rows of the table."""
+        """From a cell's coordinates to the rows of the coefficients."""
         slots = self.coefficient_map.slots
         out = np.zeros((*coordinates.shape[:2], *self.coefficient_map.shape))
         np.multiply(coordinates[:, :, :1], features[:, None, :, None], out=out[:, :, : slots.stop])

@@ -1,76 +1,74 @@
-"""The covariance of the estimates, from the observed information."""
+"""The observed information, by the fastest route that is accurate for the model."""
 
-from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.likelihood.objective import Objective, Point
-from jsdm.engine.optimise.lv_centring import centred
-from jsdm.linalg.dense import Cholesky, ridged
-from jsdm.parallel import engine_context, wide_blas
+from jsdm.engine.inference.hessian_aghq import add_information
+from jsdm.engine.inference.hessian_numeric import differenced_information
+from jsdm.engine.inference.hessian_rows import RowHessian
+from jsdm.engine.likelihood.gaussian import GaussianSufficient
+from jsdm.engine.likelihood.laplace.gradient import Gradient
+from jsdm.engine.likelihood.marginal import MarginalLikelihood
+from jsdm.engine.likelihood.objective import TIGHT, Objective, Point
+from jsdm.engine.likelihood.quadrature.applicability import FEW_TRAITS
+from jsdm.engine.likelihood.shards import QuadratureShard
 
-_FLAT = 1e-5
-_SHARPEST = 300.0  # so that a direction with a standard error under one typical unit is never flat
-
-
-@dataclass(frozen=True, eq=False)
-class Covariance:
-    """A generalised inverse of the information, valid for every quantity that the data identify.
-
-    Attributes
-    ----------
-    flat
-        Directions in x, as rows in typical units, along which the likelihood is flat or curves the wrong way.
-    curvature
-        The curvature along each, relative to the diagonal of the information.
-    """
-
-    matrix: Array
-    flat: Array
-    curvature: Array
+Route = Literal["closed form", "rows", "Louis", "differences"]
+_LEAST_NOISE = 1e-3  # a Gaussian cell's own variance, relative to its trait's
 
 
-def covariance(objective: Objective, point: Point) -> Covariance:
-    """Invert the information at an optimum, leaving out the rotations of loadings and any flat direction."""
-    layout = objective.layout
-    with engine_context():
-        if other := centred(objective):
-            found = covariance(other.objective, other.objective.evaluate(point.x + other.shift(point.x)))
-            return replace(found, matrix=other.original_covariance(point.x, found.matrix))
-        information = np.nan_to_num(objective.information(point), copy=False)
-    with engine_context(), wide_blas(layout.size):
-        scale = np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-6 / layout.scale**2))
-        if not objective.problem.gaussian:
-            # Huge counts fix the loadings' ratios so well that their length would seem flat beside them.
-            scale = np.minimum(scale, _SHARPEST / layout.scale)
-        information /= scale
-        information /= scale[:, None]
-        # Giving the rotations any curvature changes nothing for quantities that they leave alone.
-        turns = layout.rotations(point.x) * scale
-        turns /= np.linalg.norm(turns, axis=1, keepdims=True) + 1e-300
-        information += turns.T @ turns
-        factor = Cholesky(information)
-        rest = slice(layout.fixed.stop, None)
-        flat = np.empty((0, layout.size))
-        curvature = np.empty(0)
-        if np.isfinite(factor.logdet) and (factor.upper.diagonal()[rest] ** 2 > _FLAT).all():
-            inverse = factor.inverse()
-        else:
-            inverse, flat, curvature = _pseudo_inverse(information, layout.fixed.stop)
-        inverse /= scale
-        inverse /= scale[:, None]
-    return Covariance(inverse, flat / scale / layout.scale, curvature)
+def choose_information(objective: Objective, point: Point) -> Route:
+    """The route to the information at a point."""
+    problem = objective.problem
+    if isinstance(objective, GaussianSufficient):
+        return "closed form" if objective.has_closed_information else "differences"
+    if problem.reml or not objective.coefficient_map.independent_rows or _sigma_vanishes(objective, point):
+        return "differences"
+    if not problem.quadrature_points:
+        return "rows"
+    # Few traits leave posteriors too far from normal for Louis's identity, and make differencing cheap.
+    return "Louis" if problem.traits > FEW_TRAITS else "differences"
 
 
-def _pseudo_inverse(information: Array, fixed: int) -> tuple[Array, Array, Array]:
-    """Eliminate the fixed effects, which may be collinear but are never flat, then drop the flat directions."""
-    factor = ridged(information[:fixed, :fixed])
-    slope = factor.solve(information[:fixed, fixed:])
-    values, vectors = np.linalg.eigh(information[fixed:, fixed:] - information[fixed:, :fixed] @ slope)
-    directions = np.vstack([-slope @ vectors, vectors])
-    curved = values > _FLAT
-    root = directions[:, curved] / np.sqrt(values[curved])
-    inverse = root @ root.T
-    inverse[:fixed, :fixed] += factor.inverse()
-    return inverse, directions[:, ~curved].T, values[~curved]
+def observed_information(objective: Objective, point: Point) -> Array:
+    """The Hessian of the objective, which includes the prior's precision."""
+    route = choose_information(objective, point)
+    if route == "differences":
+        return differenced_information(objective, point)
+    if isinstance(objective, GaussianSufficient):
+        return objective.closed_information(point)
+    assert isinstance(objective, MarginalLikelihood)
+    coefficient_map = objective.coefficient_map
+    gradient = objective.zero_gradient()
+    over_shards = _by_rows if route == "rows" else _by_louis
+    information = coefficient_map.project(point.x, over_shards(objective, point, gradient))
+    if not coefficient_map.is_linear:
+        information -= coefficient_map.chain_hessian(point.x, gradient.in_coefficients)
+    return objective.prior.add_to(information)
+
+
+def _by_rows(objective: MarginalLikelihood, point: Point, gradient: Gradient) -> Array:
+    hessian = RowHessian(objective.coefficient_map)
+    for solution in objective.solutions(point, TIGHT, gradient):
+        hessian.add(solution.mode, solution.moments, solution.third_order, solution.adjoint)
+    return hessian.information()
+
+
+def _by_louis(objective: MarginalLikelihood, point: Point, gradient: Gradient) -> Array:
+    size = gradient.in_coefficients.size
+    information = np.zeros((size, size))
+    for shard, solution in zip(objective.shards, objective.solutions(point, TIGHT, gradient)):
+        assert isinstance(shard, QuadratureShard)
+        add_information(shard.units, solution.mode, information)
+    return information
+
+
+def _sigma_vanishes(objective: Objective, point: Point) -> bool:
+    """Whether some normal trait has so little noise that the analytic routes cannot cancel its cells' derivatives."""
+    problem = objective.problem
+    coefficient_map = objective.coefficient_map
+    sds = coefficient_map(point.x)[coefficient_map.cell_effect.start : coefficient_map.phi.start + 1]
+    noisy = (sds**2).sum(axis=0) > _LEAST_NOISE * problem.scale**2
+    return not noisy[problem.traits_where(lambda family: family.normal)].all()

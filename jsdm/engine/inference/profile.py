@@ -5,17 +5,15 @@ that value of the function, so it lies on the profile, and the spring's pull is 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.likelihood.objective import TIGHT, Objective, Point
-from jsdm.engine.optimise.control import Control
-from jsdm.engine.optimise.estimate import finish
+from jsdm.engine.likelihood.objective import TIGHT, Constrained, Objective, Point, Preconditioner
+from jsdm.engine.optimise.control import Control, loosened
+from jsdm.engine.optimise.finish import finish
 from jsdm.engine.optimise.lbfgs import Lbfgs
-from jsdm.engine.parameters import off_boundaries
 
 _STIFFNESS = 10.0  # of the spring, relative to the profile's own curvature
 _TOLERANCE = 1e-5  # of each fit, in log-likelihood
@@ -44,21 +42,14 @@ class Knot(NamedTuple):
     point: Point
 
 
-class PenalisedConstraint(Objective):
+class PenalisedConstraint(Constrained):
     """An objective plus ``stiffness (measure - target)^2 / 2``."""
 
     def __init__(self, free: Objective, measure: Measure, target: float, stiffness: float) -> None:
-        super().__init__(free.coefficient_map)
-        self.free = free
+        super().__init__(free)
         self.measure = measure
         self.target = target
         self.stiffness = stiffness
-
-    def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
-        return self.free.loglik(x, state, tolerance)
-
-    def approximate_information(self, point: Point) -> Any:
-        return self.free.approximate_information(point)
 
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         point = self.free.evaluate(x, near, tolerance)
@@ -67,7 +58,7 @@ class PenalisedConstraint(Objective):
         value = point.value + 0.5 * self.stiffness * gap**2
         return Point(x, value if np.isfinite(value + gradient.sum()) else np.inf, gradient, point.state)
 
-    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
+    def preconditioner(self, point: Point) -> Preconditioner:
         """The free objective's preconditioner, with the spring added by the Sherman-Morrison formula."""
         normal = self.measure.gradient(point.x)
         pull = self.stiffness * (self.measure.value(point.x) - self.target)
@@ -89,7 +80,7 @@ class Profile:
     def __init__(self, objective: Objective, optimum: Point, measure: Measure, control: Control) -> None:
         self.objective = objective
         self.measure = measure
-        self.control = replace(control, tolerance=max(control.tolerance, _TOLERANCE))
+        self.control = loosened(control, _TOLERANCE)
         self._centre_on(optimum)
 
     def interval(self, height: float) -> list[float]:
@@ -106,13 +97,13 @@ class Profile:
 
     def _centre_on(self, optimum: Point) -> None:
         self.centre = self.lowest = Knot(self.measure.value(optimum.x), 0.0, 0.0, optimum)
-        normal = self.measure.gradient(off_boundaries(self.objective.layout, optimum.x, 0.03))
+        normal = self.measure.gradient(self.objective.layout.off_boundaries(optimum.x, 0.03))
         self.spread = float(np.sqrt(normal @ self.objective.preconditioner(optimum)(normal)))
 
     def fit(self, target: float, stiffness: float, near: Knot) -> Knot:
         """The point of the profile at which a spring from `target` comes to rest."""
         tethered = PenalisedConstraint(self.objective, self.measure, target, stiffness)
-        start = off_boundaries(self.objective.layout, near.point.x, 0.03)
+        start = self.objective.layout.off_boundaries(near.point.x, 0.03)
         point = finish(Lbfgs(tethered, start, near.point), self.control).point
         position = self.measure.value(point.x)
         rise = point.value - 0.5 * stiffness * (position - target) ** 2 - self.centre.point.value

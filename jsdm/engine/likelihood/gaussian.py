@@ -5,13 +5,14 @@ with a covariance ``V = sum over slots of multiplier * l l'``, plus a diagonal. 
 stratum, and only each stratum's scatter matrix is kept. Independent units are one stratum.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.coefficients import CoefficientMap
-from jsdm.engine.likelihood.objective import Objective, Point
+from jsdm.engine.likelihood.objective import Objective, Point, WarmStart
+from jsdm.engine.prior import Prior
 from jsdm.linalg.dense import Cholesky
 
 
@@ -38,7 +39,7 @@ def scatter_loglik(covariance: Array, scatter: Array, count: Array) -> tuple[flo
 
 
 class StratumDerivatives(NamedTuple):
-    """Each stratum's precision; the log-likelihood's derivative in its V and its fixed effects, and in the table."""
+    """Each stratum's precision; the log-likelihood's slope in its V and fixed effects, and in the coefficients."""
 
     precision: Array
     in_covariance: Array
@@ -53,9 +54,9 @@ def has_sufficient_statistics(coefficient_map: CoefficientMap) -> bool:
     plain = problem.gaussian and problem.observed.all() and alike
     if not plain or coefficient_map.shape[0] * problem.traits > 3000 or problem.traits > max(100, problem.rows / 10):
         return False
-    if any(t.on_traits or len(t.lv_covariates) or (t.design.features != 1).any() for t in problem.terms):
+    if any(t.on_traits or len(t.lv_covariates) or not t.design.is_intercept.all() for t in problem.terms):
         return False
-    shared = [(problem.terms[c.term], c.related) for c in coefficient_map.components if c.tier == "node"]
+    shared = [(problem.terms[c.term], c.related) for c in coefficient_map.components if c.tier == "sparse"]
     if any(term.block.constant_diagonal is None or (term.level != shared[0][0].level).any() for term, _ in shared):
         return False
     related = [term for term, related in shared if related]
@@ -71,8 +72,10 @@ def has_sufficient_statistics(coefficient_map: CoefficientMap) -> bool:
 class GaussianSufficient(Objective):
     """The likelihood of a model that `has_sufficient_statistics`."""
 
-    def __init__(self, coefficient_map: CoefficientMap) -> None:
-        super().__init__(coefficient_map)
+    can_subsample = False
+
+    def __init__(self, coefficient_map: CoefficientMap, prior: Prior | None = None) -> None:
+        super().__init__(coefficient_map, prior)
         problem = self.problem
         features = self.problem.fixed.features
         y = problem.y - problem.offset
@@ -89,6 +92,11 @@ class GaussianSufficient(Objective):
         self.spread = np.empty((0, 0))
         if len(problem.fixed) and not self.separable:
             self.spread = problem.fixed.matrix().toarray()
+        self.has_closed_information = not (problem.reml and self.spread.size)
+        if self.separable and len(problem.terms) == 1:
+            structure = problem.terms[0].block.structure
+            # Probabilistic PCA has its only maximum at the leading axes.
+            self.unimodal = structure.rotates and not structure.unique and problem.dispersion.max() == 0
         self.constant = 0.0
         if problem.reml and self.separable:
             self.count = self.count - split
@@ -99,7 +107,7 @@ class GaussianSufficient(Objective):
         coefficient_map = self.coefficient_map
         rows = data.shape[1]
         ones = np.ones(coefficient_map.slots.stop - coefficient_map.slots.start)
-        shared = [c for c in coefficient_map.components if c.tier == "node"]
+        shared = [c for c in coefficient_map.components if c.tier == "sparse"]
         if not shared:
             return np.array([float(rows)]), ones[None], (data @ data.T)[None]
         _, level, sizes = np.unique(self.problem.terms[shared[0].term].level, return_inverse=True, return_counts=True)
@@ -123,7 +131,7 @@ class GaussianSufficient(Objective):
         count = np.append(rows - count.sum(), count).astype(float)
         return count[count > 0], multipliers[count > 0], np.concatenate([[within @ within.T], scatter])[count > 0]
 
-    def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
+    def loglik(self, x: Array, state: WarmStart, tolerance: float) -> tuple[float, Array, WarmStart]:
         coefficient_map = self.coefficient_map
         coefficients = self.coefficient_map(x)
         shift = coefficients[coefficient_map.linear] - self.centre
@@ -154,9 +162,8 @@ class GaussianSufficient(Objective):
         precision = point.state.precision
         return self._carry(point, self._traces(point, self.count[:, None, None] * precision, precision))
 
-    def information(self, point: Point) -> Array:
-        if self.problem.reml and self.spread.size:
-            return super().information(point)
+    def closed_information(self, point: Point) -> Array:
+        """The observed information, at the best fixed effects; equation (13) of `docs/derivations.md`."""
         coefficient_map = self.coefficient_map
         precision, slope, pull, in_coefficients = point.state
         traces = self._traces(point, self.count[:, None, None] * precision + 4 * slope, precision)
@@ -177,7 +184,7 @@ class GaussianSufficient(Objective):
             information[self.layout.fixed] += across.T
         if not coefficient_map.is_linear:
             information -= coefficient_map.chain_hessian(point.x, in_coefficients)
-        return self.layout.penalise(information)
+        return self.prior.add_to(information)
 
     def fixed_information(self, point: Point) -> Array:
         return self._fixed_information(point.state.precision)
@@ -201,7 +208,7 @@ class GaussianSufficient(Objective):
         ]
 
     def _traces(self, point: Point, a: Array, b: Array) -> Array:
-        """``tr(a dV b dV) / 2`` summed over strata, between entries of the table below its linear rows."""
+        """``tr(a dV b dV) / 2`` summed over strata, between the coefficients below the linear rows."""
         loadings, own = self._parts(self.coefficient_map(point.x))
         slots = loadings.shape[1]
         turned = loadings.swapaxes(1, 2)

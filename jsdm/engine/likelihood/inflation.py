@@ -1,4 +1,4 @@
-"""Cells with added zeros and an effect of their own.
+"""The log-density of zero-inflated responses that also have a cell effect; see `observations`.
 
 A zero is either added or a count, so its own effect may have two modes, and the Laplace approximation is infinite
 where they meet. The effect concerns only the count, which has one mode. So it is integrated out of the count first,
@@ -6,11 +6,10 @@ and the zeros are added afterwards. With a case weight m in that integral I, a z
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.engine.likelihood.observations import Density, Observations, ThirdOrder
 from jsdm.engine.problem import Problem
 from jsdm.families import ZeroInflatedPoisson
@@ -40,7 +39,7 @@ class InflatedObservations(Observations):
     def density(self, eta: Array, cell_sd: Array, phi: Array, near: Density | None, tolerance: float) -> Density:
         if not len(cell_sd) and np.ndim(self.problem.variance) == 0:
             return super().density(eta, cell_sd, phi, near, tolerance)
-        counts = self.counts.density(eta, cell_sd, phi, near and near.counts, tolerance)
+        counts = self.counts.density(eta, cell_sd, phi, near.counts if near else None, tolerance)
         logp = counts.logp
         d_logp = counts.d_logp
         curvature = counts.curvature
@@ -68,6 +67,7 @@ class InflatedObservations(Observations):
     def remainder(self, density: Density, phi: Array, move: Array, of_counts: Array) -> Array:
         """What each cell's expansion leaves out of its log-density after a move in eta, given that of its count."""
         counts = density.counts
+        assert counts is not None
         before = counts.logp + _correction(counts)
         after = before + move * (counts.d_logp - 0.5 * counts.curvature * move) + of_counts
         start, end = (self._inflate(_bare(logp, counts), phi).logp for logp in (before, after))
@@ -82,10 +82,10 @@ class InflatedObservations(Observations):
         mixed = ZeroInflatedPoisson.inflate(single, self.zero & (position >= 0), angle)
         mixed = mixed if weights is None else times(weights, mixed)
 
-        def choose(inflated: Any, plain: Any) -> Any:
-            return inflated if position.min() >= 0 else np.where(position >= 0, inflated, plain)
+        def choose(inflated: Cells, plain: Cells) -> Array:
+            return np.asarray(inflated) if position.min() >= 0 else np.where(position >= 0, inflated, plain)
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             slope, (*found, in_angle) = mixed.third_order()
             plain_slope, plain = counts.third_order()
             found = [Derivatives(*map(choose, *pair)) for pair in zip(found, plain)]
@@ -104,5 +104,5 @@ def _bare(logp: Array, counts: Density) -> Expansion:
 
 
 def _correction(counts: Density) -> Array:
-    """Each cell's ``log(k) / 2``; see `cells`."""
+    """Each cell's ``log(k) / 2``; see `observations`."""
     return 0.5 * np.log1p(-np.minimum(counts.cell_variance * counts.curvature, 1 - 1e-15))

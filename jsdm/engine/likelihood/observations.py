@@ -1,8 +1,8 @@
-"""The log-density of all cells as a function of eta, with weights applied and each cell's own effect integrated out.
+"""The log-density of the responses as a function of eta, with case weights applied and cell effects integrated out.
 
-A cell with its own effect of variance s acts as another family. With ``k = 1 / (1 + s w)`` at that effect's mode, its
-weight is ``k w``, and the Laplace approximation adds ``log(k) / 2``, which counts in the likelihood but not in finding
-the mode of the other effects.
+A *cell effect* is a random effect that belongs to one cell alone, such as Psi gives. With variance s, and
+``k = 1 / (1 + s w)`` at its mode, the cell acts as one of another family whose curvature is ``k w``. The Laplace
+approximation adds ``log(k) / 2``, which counts in the likelihood but not in finding the mode of the other effects.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jsdm.arrays import Array
-from jsdm.engine.problem import Problem
+from jsdm.arrays import Array, Cells
+from jsdm.engine.problem import Problem, Rows
 from jsdm.families import Family, Gaussian
 from jsdm.families.base import Derivatives, Expansion
 
@@ -20,17 +20,17 @@ from jsdm.families.base import Derivatives, Expansion
 class ThirdOrder(NamedTuple):
     """What the gradient needs at the mode.
 
-    `correction` is the summed ``log(k) / 2`` and `shift` its derivative in eta. `slope` is the weight's derivative in
-    eta. `parameters` has an entry for the sd of the cell's own effect, if any, and for each family parameter.
+    `correction` is the summed ``log(k) / 2`` and `shift` its derivative in eta. `slope` is the curvature's derivative
+    in eta. `parameters` has an entry for the sd of the cell effect, if any, and for each family parameter.
     """
 
     correction: float
-    shift: Any
-    slope: Any
+    shift: Cells
+    slope: Cells
     parameters: list[Derivatives]
 
-    def gradient(self, d_logp: Array, curvature: Array, variance: Array, adjoint: Any) -> tuple[Array, list[Array]]:
-        """Each cell's total derivative in eta and in each parameter, given v and Z a (see `laplace`)."""
+    def gradient(self, d_logp: Array, curvature: Array, variance: Array, adjoint: Cells) -> tuple[Array, list[Array]]:
+        """Each cell's total derivative in eta and in each parameter, given v and Z a (see `laplace.gradient`)."""
         half = 0.5 * variance
         in_eta = d_logp + self.shift - half * self.slope - curvature * adjoint
         return in_eta, [d.logp - half * d.curvature + adjoint * d.d_logp for d in self.parameters]
@@ -50,7 +50,7 @@ class Density(NamedTuple):
     third_order: Callable[[], ThirdOrder]
     cell_effect: Any = 0.0
     cell_variance: Any = 0.0
-    counts: Any = None
+    counts: "Density | None" = None
 
 
 class Observations:
@@ -62,7 +62,7 @@ class Observations:
         complete = problem.observed.all()
         self.mask = None if complete else np.ascontiguousarray(problem.observed)
         self.weights = None if complete and np.ndim(problem.weights) == 0 else problem.weights * problem.observed
-        self.groups: list[tuple[Family, Any, Array, Any]] = []
+        self.groups: list[tuple[Family, Rows, Array, Cells]] = []
         for family, traits in problem.families:
             if isinstance(family, Gaussian):
                 family = replace(family, floor=problem.floor[traits, None])
@@ -158,7 +158,7 @@ class Observations:
             for family, part, y, size in self.groups
         ]
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             slopes, found = zip(*(part.third_order() for part in parts))
             absent = Derivatives(0.0, 0.0, 0.0)
             padded = zip(*([*some, *[absent] * (len(phi) - len(some))] for some in found))
@@ -176,7 +176,7 @@ class Observations:
         return joined if self.weights is None else joined * self.weights
 
 
-def _distinct(traits: Array, y: Array, size: Any, weights: Any) -> tuple[Array, Array, Any, Array, Array]:
+def _distinct(traits: Array, y: Array, size: Cells, weights: Cells) -> tuple[Array, Array, Any, Array, Array]:
     """Each distinct trait, response and number of trials, its total weight, and each cell's place among them."""
     trials = np.broadcast_to(size, y.shape)
     weights = np.broadcast_to(weights, y.shape)

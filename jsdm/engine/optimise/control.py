@@ -1,10 +1,8 @@
 """The settings that users may give the optimiser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from jsdm.errors import JsdmError
+from jsdm.validation import positive_number, whole_number
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,13 @@ class Control:
     progress: bool = True
 
     def __post_init__(self) -> None:
-        for name, least in (("n_init", 1), ("seed", 0), ("max_iterations", 1)):
-            value = getattr(self, name)
-            if not (name == "n_init" and value is None) and not (
-                isinstance(value, int | np.integer) and value >= least
-            ):
-                raise JsdmError(f"Control({name}={value!r}): use a whole number from {least}.")
-        if not self.tolerance > 0:
-            raise JsdmError(f"Control(tolerance={self.tolerance!r}): use a positive number.")
+        if self.n_init is not None:
+            whole_number("n_init", self.n_init)
+        whole_number("seed", self.seed, least=0)
+        whole_number("max_iterations", self.max_iterations)
+        positive_number("tolerance", self.tolerance)
+
+
+def loosened(control: Control, tolerance: float) -> Control:
+    """The settings for a fit that needs no tighter tolerance than the one given."""
+    return replace(control, tolerance=max(control.tolerance, tolerance))

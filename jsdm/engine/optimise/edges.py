@@ -5,14 +5,14 @@ happens between a structured term and the residual, either of which may take all
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.likelihood.objective import TIGHT, Objective, Point
+from jsdm.engine.likelihood.objective import TIGHT, Constrained, Objective, Point, Preconditioner
 from jsdm.engine.optimise.lbfgs import Lbfgs
-from jsdm.engine.parameters import ParameterLayout
+from jsdm.engine.parameters import QUARTER_TURN, ParameterLayout
 
 RELEVANT = 4.0
 """A peak this far below the best, in log-likelihood, is outside a 99.5% interval."""
@@ -58,25 +58,18 @@ class Edge(NamedTuple):
         return float(np.abs((x - self.value) / layout.scale)[self.positions].max())
 
 
-class _OnEdge(Objective):
+class _OnEdge(Constrained):
     """An objective that a search cannot take off an edge, as rounding error would wherever the edge is no peak."""
 
     def __init__(self, free: Objective, edge: Edge) -> None:
-        super().__init__(free.coefficient_map)
-        self.free = free
+        super().__init__(free)
         self.moves = ~np.isin(np.arange(free.layout.size), edge.positions)
-
-    def loglik(self, x: Array, state: Any, tolerance: float) -> tuple[float, Array, Any]:
-        return self.free.loglik(x, state, tolerance)
-
-    def approximate_information(self, point: Point) -> Any:
-        return self.free.approximate_information(point)
 
     def evaluate(self, x: Array, near: Point | None = None, tolerance: float = TIGHT) -> Point:
         point = self.free.evaluate(x, near, tolerance)
         return point._replace(gradient=point.gradient * self.moves)
 
-    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
+    def preconditioner(self, point: Point) -> Preconditioner:
         solve = self.free.preconditioner(point)
         return lambda gradient: solve(gradient) * self.moves
 
@@ -107,10 +100,10 @@ def other_peaks(ended: list[Lbfgs]) -> tuple[Peak, ...]:
 
 def differ_in_kind(layout: ParameterLayout, one: Array, other: Array) -> bool:
     """Whether two points differ in some rho or range, or in which edges they lie on."""
-    for term, at in zip(layout.problem.terms, layout.blocks):
+    for term, at in zip(layout.problem.terms, layout.terms):
         block = term.block
-        other_rho = abs(block.strength(one[at]) - block.strength(other[at])) > _OTHER_RHO
-        if other_rho or (np.abs(one - other)[at][block.source_slice] > _OTHER_RANGE).any():
+        other_rho = abs(block.strength(one[at.block]) - block.strength(other[at.block])) > _OTHER_RHO
+        if other_rho or (np.abs(one - other)[at.source] > _OTHER_RANGE).any():
             return True
     on = [[edge.distance(layout, x) < _STEP_IN for edge in _edges(layout, x)] for x in (one, other)]
     return on[0] != on[1]
@@ -148,15 +141,15 @@ def edge_searches(best: Lbfgs, rival_on: Callable[[Edge], Array | None]) -> Iter
 def _edges(layout: ParameterLayout, x: Array) -> Iterator[Edge]:
     problem = layout.problem
     structured: list[Array] = []
-    plain = [layout.dispersion.start + np.unique(problem.dispersion[:1, problem.with_sigma])]
-    for number, (term, at) in enumerate(zip(problem.terms, layout.blocks)):
+    plain = [layout.dispersion.start + np.unique(problem.first_parameter[problem.with_sigma])]
+    for number, (term, at) in enumerate(zip(problem.terms, layout.terms)):
         block = term.block
         if block.rho is None:
-            below = x[at.stop - 1] // (np.pi / 2) * (np.pi / 2)
-            yield Edge(np.array([at.stop - 1]), below, number)
-            yield Edge(np.array([at.stop - 1]), below + np.pi / 2, number)
+            below = x[at.rho.start] // QUARTER_TURN * QUARTER_TURN
+            yield Edge(np.array([at.rho.start]), below, number)
+            yield Edge(np.array([at.rho.start]), below + QUARTER_TURN, number)
         elif problem.gaussian and not term.on_traits and block.levels == problem.rows < FEW_LEVELS:
-            variances = at.start + np.flatnonzero(layout.zero_is_boundary[at])
+            variances = at.factor.start + np.flatnonzero(layout.zero_is_boundary[at.factor])
             (plain if block.source is None else structured).append(variances)
     sides = [np.concatenate(side) for side in (structured, plain) if sum(map(len, side))]
     if len(sides) == 2:

@@ -16,7 +16,7 @@ from jsdm.engine.parameters import ParameterLayout
 
 @dataclass(frozen=True, eq=False)
 class Centred:
-    """An objective with centred drivers, the means of each term's drivers, and where x holds each trait's intercept."""
+    """An objective with centred ``lv=`` covariates, their means by term, and where x holds each trait's intercept."""
 
     objective: Objective
     means: list[Array]
@@ -26,10 +26,10 @@ class Centred:
         """What the centred x has more than the original; the same whichever of the two is given."""
         layout = self.objective.layout
         shift = np.zeros(len(x))
-        for term, means, at, effects in zip(layout.problem.terms, self.means, layout.blocks, layout.lv_covariates):
+        for term, means, at in zip(layout.problem.terms, self.means, layout.terms):
             if len(means):
-                loadings = term.design.spread(term.block.factor(x[at])[:, : term.block.structure.shared])[0]
-                shift[self.intercepts] += loadings @ (means @ x[effects].reshape(len(means), -1))
+                loadings = term.design.spread(term.block.factor(x[at.block])[:, : term.block.structure.shared])[0]
+                shift[self.intercepts] += loadings @ (means @ x[at.lv].reshape(len(means), -1))
         return shift
 
     def original_covariance(self, x: Array, matrix: Array) -> Array:
@@ -49,18 +49,18 @@ class Centred:
 
 
 def centred(objective: Objective) -> Centred | None:
-    """None if the drivers lie about zero already, or if some trait has no intercept of its own."""
+    """None if the covariates lie about zero already, or if some trait has no intercept of its own."""
     problem = objective.problem
     fixed = objective.problem.fixed
     means = [term.lv_covariates.mean(axis=1) for term in problem.terms]
     if not any((np.abs(mean) > term.lv_covariates.std(axis=1)).any() for term, mean in zip(problem.terms, means)):
         return None
     coefficient, trait, weight = fixed.entries
-    own = (fixed.features == 1).all(axis=1)[fixed.feature[coefficient]] & (np.bincount(coefficient)[coefficient] == 1)
+    own = fixed.is_intercept[coefficient] & (np.bincount(coefficient)[coefficient] == 1)
     if not np.array_equal(np.sort(trait[own]), np.arange(problem.traits)) or (weight[own] != 1).any():
         return None
     terms = tuple(
         replace(term, lv_covariates=term.lv_covariates - mean[:, None]) for term, mean in zip(problem.terms, means)
     )
     coefficient_map = CoefficientMap(ParameterLayout(replace(problem, terms=terms)))
-    return Centred(type(objective)(coefficient_map), means, coefficient[own][np.argsort(trait[own])])
+    return Centred(type(objective)(coefficient_map, objective.prior), means, coefficient[own][np.argsort(trait[own])])

@@ -3,52 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
 
 from jsdm.arrays import Array
-from jsdm.engine.likelihood.laplace.elimination import trait_blocks
-from jsdm.engine.parameters import ParameterLayout
+from jsdm.engine.parameters import ParameterLayout, source_variance
 from jsdm.engine.problem import Problem, Term
-from jsdm.linalg.dense import ridged
-
-
-def link_scale(problem: Problem) -> Array:
-    """The responses on the scale of eta, less the offset."""
-    values = np.empty(problem.y.shape)
-    for family, traits in problem.families:
-        for some in np.array_split(traits, min(len(traits), 1 + problem.y.size // 1_000_000)):
-            values[some] = family.start(problem.y[some], problem.size[some] if np.ndim(problem.size) else problem.size)
-    values -= problem.offset
-    return values
-
-
-def least_squares(problem: Problem, values: Array) -> tuple[Array, Array]:
-    """The fixed effects that best fit some values, and the residuals: zero in missing cells, and overwriting them."""
-    design = problem.fixed
-    traits = problem.traits
-    values *= problem.observed
-    if not len(design):
-        return np.zeros(0), values
-    coefficient, trait, weight = design.entries
-    blocks = trait_blocks(
-        design.features, problem.observed[:1] if problem.observed.all() else problem.observed, design.features
-    )
-    blocks = np.broadcast_to(blocks, (*blocks.shape[:2], traits))
-    moments = design.features @ values.T
-    if len(coefficient) == len(design) == moments.size:
-        length = np.sqrt(blocks.diagonal().T)
-        scaled = (blocks / length / length[:, None]).transpose(2, 0, 1) + 1e-14 * np.eye(len(length))
-        solved = np.linalg.solve(scaled, (moments / length).T[..., None])[..., 0].T / length
-        beta = solved[design.feature, trait] / weight
-    else:
-        spread = design.matrix().T
-        a, b, t = np.indices(blocks.shape).reshape(3, -1)
-        gram = spread @ sp.csr_array((blocks.ravel(), (a * traits + t, b * traits + t))) @ spread.T
-        beta = ridged(gram.toarray()).solve(spread @ moments.ravel())
-        solved = (beta @ spread).reshape(-1, traits)
-    values -= solved.T @ design.features
-    values *= problem.observed
-    return beta, values
+from jsdm.engine.regression import least_squares, link_scale
 
 
 class Starts:
@@ -62,13 +21,11 @@ class Starts:
         spread = np.sqrt(np.einsum("ti,ti->t", residuals, residuals) / np.maximum(problem.observed.sum(axis=1), 1))
         spread = np.maximum(spread, 0.1 * problem.scale)
         share = 1 / np.sqrt(max(1, sum(not term.on_traits for term in problem.terms)))
-        for term, at in zip(problem.terms, layout.blocks):
+        for term, at in zip(problem.terms, layout.terms):
             block = term.block
-            x[at][: block.structure.size] = block.structure.parameters(
-                share * self._factor(problem, term, residuals, spread)
-            )
-            x[at][block.source_slice] = block.source.start if block.source else ()
-            x[at][block.source_slice.stop :] = np.pi / 4
+            x[at.factor] = block.structure.parameters(share * self._factor(problem, term, residuals, spread))
+            x[at.source] = block.source.start if block.source else ()
+            x[at.rho] = np.pi / 4
         phi = np.zeros(problem.dispersion.shape)
         for family, traits in problem.families:
             part = traits if len(problem.families) > 1 else slice(None)
@@ -91,21 +48,21 @@ class Starts:
         problem = self.layout.problem
         x = self.first.copy()
         has_axes_or_range = any(t.block.structure.kind == "latent" or t.block.has_range for t in problem.terms)
-        for term, at in zip(problem.terms, layout.blocks):
+        for term, at in zip(problem.terms, layout.terms):
             block = term.block
             design = term.design
             rng = np.random.default_rng([self.seed, number, block.structure.size, block.levels])
             if block.structure.kind == "latent":
-                factor = block.factor(x[at])
+                factor = block.factor(x[at.block])
                 shared = block.structure.shared
                 order = np.lexsort((problem.label_rank[(design.weights != 0).argmax(axis=1)], design.feature))
                 size = np.linalg.norm(factor[order], axis=1, keepdims=True) / np.sqrt(shared)
                 factor[order, :shared] = 0.7 * size * rng.standard_normal((len(order), shared))
-                x[at][: block.structure.size] = block.structure.parameters(factor)
+                x[at.factor] = block.structure.parameters(factor)
             elif not has_axes_or_range:
-                x[at][: block.structure.size] *= rng.lognormal() * rng.lognormal(0, 0.5, block.structure.size)
-                x[at][block.source_slice.stop :] = rng.uniform(0, np.pi / 2)
-            x[at][block.source_slice] += 0.7 * rng.standard_normal(block.source_slice.stop - block.source_slice.start)
+                x[at.factor] *= rng.lognormal() * rng.lognormal(0, 0.5, block.structure.size)
+                x[at.rho] = rng.uniform(0, np.pi / 2)
+            x[at.source] += 0.7 * rng.standard_normal(block.source_slice.stop - block.source_slice.start)
         return x
 
     def _with_slopes(self, problem: Problem, residuals: Array) -> Iterator[Array]:
@@ -113,7 +70,7 @@ class Starts:
 
         Such slopes can differ only if the traits' intercepts make up for them, so no variance is a local optimum.
         """
-        for term, at in zip(problem.terms, self.layout.blocks):
+        for term, at in zip(problem.terms, self.layout.terms):
             if not term.on_traits:
                 continue
             features = term.design.features
@@ -127,9 +84,9 @@ class Starts:
             x = self.first.copy()
             shift = np.repeat((mean @ slopes)[:, None], problem.rows, axis=1)
             x[self.layout.fixed] -= least_squares(problem, shift)[0]
-            factor = block.factor(x[at])
+            factor = block.factor(x[at.block])
             growth = slopes.std(axis=1)[term.design.feature] / np.linalg.norm(factor, axis=1)
-            x[at][: block.structure.size] = block.structure.parameters(factor * np.maximum(growth, 1)[:, None])
+            x[at.factor] = block.structure.parameters(factor * np.maximum(growth, 1)[:, None])
             yield x
 
     def _factor(self, problem: Problem, term: Term, residuals: Array, spread: Array) -> Array:
@@ -137,9 +94,9 @@ class Starts:
         block = term.block
         design = term.design
         structure = term.block.structure
-        typical = self.layout.magnitudes(design)[0]
+        typical = self.layout.coefficient_scale(design)
         trait = (design.weights != 0).argmax(axis=1)
-        intercept = (design.features == 1).all(axis=1)[design.feature] & ((design.weights == 1).sum(axis=1) == 1)
+        intercept = design.is_intercept & ((design.weights == 1).sum(axis=1) == 1)
         intercept &= not term.on_traits
         size = np.where(intercept, spread[trait], 0.3 * typical)
         means = residuals[trait[intercept]] / size[intercept, None]
@@ -167,8 +124,7 @@ class Starts:
             factor[rows[:, None], columns] = axes
         left = np.sqrt(np.maximum(0.6 - (factor**2).sum(axis=1), 0.2))
         factor[:, structure.shared :] = left[:, None]
-        variance = block.source.precision(block.source.start).diagonal.mean() if block.source else 1.0
-        return factor * size[:, None] / np.sqrt(variance)
+        return factor * size[:, None] / np.sqrt(source_variance(block))
 
 
 def _leading_axes(data: Array, count: int) -> Array:

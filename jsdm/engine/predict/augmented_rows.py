@@ -1,18 +1,17 @@
-"""Join rows to be predicted to the data that inform them; see `forecast`."""
+"""Append the rows to be predicted to the data that inform them, which gives the problem that `forecast` solves."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.engine.predict.forecast import AugmentedRows
 from jsdm.engine.problem import CELL_FIELDS, Design, Problem
 from jsdm.errors import JsdmError
 
 
 def join(training: Problem, rows: Problem, hidden: frozenset[int] = frozenset()) -> AugmentedRows:
-    """The carriers of some rows, whose terms extend the training terms' levels.
+    """The augmented problem for some rows, whose terms extend the training terms' levels.
 
     Observed cells of `rows` are conditioned on. They replace the training row with their levels, if there is only one.
     """
@@ -72,7 +71,7 @@ def _keys(problem: Problem, ignored: frozenset[int] = frozenset()) -> Array:
 def stack(first: Problem, second: Problem) -> Problem:
     """The rows of both, with the second's blocks."""
 
-    def cells(a: Any, b: Any) -> Any:
+    def cells(a: Cells, b: Cells) -> Cells:
         if np.ndim(a) == np.ndim(b) == 0:
             return a
         return np.hstack([np.broadcast_to(a, first.y.shape), np.broadcast_to(b, second.y.shape)])
@@ -90,4 +89,4 @@ def stack(first: Problem, second: Problem) -> Problem:
         for a, b in zip(first.terms, second.terms)
     )
     arrays = {name: cells(getattr(first, name), getattr(second, name)) for name in CELL_FIELDS}
-    return replace(second, fixed=design(first.fixed, second.fixed), terms=terms, **arrays)
+    return second.with_rows(design(first.fixed, second.fixed), terms, **arrays)

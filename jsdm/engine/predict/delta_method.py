@@ -10,9 +10,9 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.engine.predict.forecast import Forecast
-from jsdm.engine.predict.response import cache_blocks
+from jsdm.engine.predict.response_scale import cache_blocks
 
-STEP = 1e-3
+DELTA_STEP = 1e-3
 """The step of finite differences, in standard errors."""
 
 
@@ -25,7 +25,7 @@ class Change(NamedTuple):
     own: Any
 
 
-def parameter_variance(forecast: Forecast, root: Array, tilt: Any = None) -> Array:
+def parameter_variance(forecast: Forecast, root: Array, tilt: Array | None = None) -> Array:
     """The variance of ``mean + tilt * hidden_variance`` in each cell."""
     if not forecast.posterior.n_observed_rows and tilt is None:
         return _linear_variance(forecast, root)
@@ -39,7 +39,7 @@ def parameter_variance(forecast: Forecast, root: Array, tilt: Any = None) -> Arr
             if np.ndim(rest):
                 change += rest[:, block]
             total += np.square(change, out=change)
-    return np.hstack(totals) / STEP**2
+    return np.hstack(totals) / DELTA_STEP**2
 
 
 def sum_parameter_variance(
@@ -53,7 +53,7 @@ def sum_parameter_variance(
         for slope, step in ((in_eta, own), (in_variance, forecast.hidden_variance_at(x) - forecast.hidden_variance)):
             change += (slope * step).sum(axis=0) if np.ndim(step) else 0
         total += (change + sum(step @ slope for step, slope in zip(phi(x) - phi(forecast.posterior.x), in_phi))) ** 2
-    return total / STEP**2
+    return total / DELTA_STEP**2
 
 
 def _changes(forecast: Forecast, root: Array) -> Iterator[Change]:
@@ -68,7 +68,7 @@ def _changes(forecast: Forecast, root: Array) -> Iterator[Change]:
     position = np.arange(posterior.plan.problem.rows)[at]
     has_own = forecast.cell_shown and (position < posterior.n_observed_rows).any()
     for direction in root.T:
-        moved = posterior.moved(x := posterior.x + STEP * direction)
+        moved = posterior.moved(x := posterior.x + DELTA_STEP * direction)
         own = np.zeros(())
         right[: len(scores)] = (forecast.shown * posterior.random_design.scores(moved.effects - base.effects))[:, at]
         if has_own:

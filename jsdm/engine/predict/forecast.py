@@ -1,17 +1,16 @@
-"""The distribution of eta at rows to be predicted.
+"""The mean and variance of the linear predictor eta at rows to be predicted, with the parameters held fixed.
 
-Those rows borrow their random part from *carriers*: rows of a problem that holds the data and then, without responses,
-each new combination of levels. The posterior of that problem serves known, related and unrelated levels alike.
+Those rows take their random part from an *augmented* problem, which holds the data and then, without responses, each
+new combination of levels. The posterior of that problem serves known, related and unrelated levels alike.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.engine.coefficients import CoefficientMap
 from jsdm.engine.parameters import ParameterLayout
 from jsdm.engine.predict.posterior import Posterior, posterior_map, row_chunks
@@ -24,12 +23,12 @@ class AugmentedRows:
 
     Attributes
     ----------
-    carriers, informed
-        The carriers, and how many of them hold data.
-    rows, carrier
-        The rows themselves, and each one's carrier.
+    augmented, n_observed_rows
+        The augmented problem, and how many of its first rows hold data.
+    rows, position
+        The rows to predict, and the augmented row that gives each its random part.
     new
-        For each term and carrier, whether the fit has no data on its level.
+        For each term and augmented row, whether the fit has no data on its level.
     hidden
         The terms that are left out, and so integrated over.
     """
@@ -110,25 +109,25 @@ class Forecast:
         return Forecast(replace(self.targets, hidden=self.targets.hidden - self.rows.residual), self.posterior)
 
     def stacked(self, scores: Array) -> Array:
-        """What `State.matrix` multiplies in each row, given the carriers' scores."""
+        """What `PosteriorState.matrix` multiplies in each row, given the augmented rows' scores."""
         trait_tier = self.posterior.plan.trait_tier
         at = self.targets.position
         return np.vstack([scores[:, at], self.features, *([trait_tier.features[:, at]] if trait_tier else [])])
 
     @cached_property
-    def hidden_variance(self) -> Any:
+    def hidden_variance(self) -> Cells:
         """The prior variance of the terms that are left out."""
         return self.hidden_variance_at(self.posterior.x)
 
     @property
-    def residual_variance(self) -> Any:
+    def residual_variance(self) -> Cells:
         """The variance of the correlated residual, if there is one."""
         return sum(
             prior_variance(self.rows, self.coefficient_map.layout, self.posterior.x, i) for i in self.rows.residual
         )
 
     @cached_property
-    def new_variance(self) -> Any:
+    def new_variance(self) -> Cells:
         """The variance of the new levels' effects, given the data."""
         if not (self.new.any() or self.cell_new.any()):
             return 0.0
@@ -168,15 +167,15 @@ class Forecast:
         noise += np.sqrt(self.cell_variance(posterior.coefficients)) * self.cell_new * rng.standard_normal(noise.shape)
         return self.mean + noise[:, self.targets.position]
 
-    def hidden_variance_at(self, x: Array) -> Any:
+    def hidden_variance_at(self, x: Array) -> Cells:
         return sum(prior_variance(self.rows, self.coefficient_map.layout, x, term) for term in self.targets.hidden)
 
     def cell_variance(self, coefficients: Array) -> Array:
         """The prior variance of each trait's cells' own effects, as a column."""
         return (coefficients[self.coefficient_map.cell_effect] ** 2).sum(axis=0)[:, None]
 
-    def _variance(self, slots: Array, own: Any, trait_tier: bool) -> Array:
-        """The variance of some slots, the cells' own effects where `own` is 1, and perhaps the border."""
+    def _variance(self, slots: Array, own: Cells, trait_tier: bool) -> Array:
+        """The variance of some slots, the cells' own effects where `own` is 1, and perhaps the trait tier."""
         variance = self._covariance(slots, trait_tier, slots, trait_tier)
         if np.any(own):
             # A cell's own effect gives way, by the share c, to any change in the rest of its predictor.
@@ -188,15 +187,15 @@ class Forecast:
                 variance += share * (share * self.posterior.moments.eta - 2 * with_all)
         return np.maximum(variance[:, self.targets.position], 0)
 
-    def _covariance(self, first: Array, first_border: bool, second: Array, second_border: bool) -> Array:
+    def _covariance(self, first: Array, first_on_traits: bool, second: Array, second_on_traits: bool) -> Array:
         design = self.posterior.random_design
         moments = self.posterior.moments
         rows = moments.scores.shape[2]
         total = np.dot(design.products.T, (moments.scores * first[:, None] * second).reshape(-1, rows))
         if moments.with_slopes is not None:
             crossed = design.loadings[:, :, None] * moments.with_slopes
-            total += (crossed * (first * second_border + second * first_border)[:, None]).sum(axis=0)
-            if first_border and second_border:
+            total += (crossed * (first * second_on_traits + second * first_on_traits)[:, None]).sum(axis=0)
+            if first_on_traits and second_on_traits:
                 total += moments.eta - design.products.T @ moments.scores.reshape(-1, rows) - 2 * crossed.sum(axis=0)
         return total
 
@@ -204,7 +203,7 @@ class Forecast:
 def prior_variance(problem: Problem, layout: ParameterLayout, x: Array, number: int) -> Array:
     """The variance that one term gives each cell. A level of -1 is a typical one."""
     term = problem.terms[number]
-    parameters = x[layout.blocks[number]]
+    parameters = x[layout.terms[number].block]
     loadings = term.design.spread(term.block.factor(parameters))
     features = term.design.features
     within = np.einsum("jtc,ktc->tjk", loadings, loadings).reshape(problem.traits, -1)

@@ -12,7 +12,6 @@ from jsdm.engine.coefficients import CoefficientMap
 from jsdm.engine.likelihood.laplace.elimination import EliminationPlan, Moments, PrecisionFactor, RandomDesign
 from jsdm.engine.likelihood.laplace.inner_newton import find_mode
 from jsdm.engine.likelihood.objective import TIGHT
-from jsdm.engine.likelihood.shards import is_independent
 from jsdm.engine.parameters import ParameterLayout
 from jsdm.engine.problem import Problem
 from jsdm.errors import JsdmError
@@ -21,19 +20,19 @@ _CHUNK_CELLS = 200_000
 
 
 def posterior_map(problem: Problem) -> CoefficientMap:
-    """The table of a problem whose fixed effects are held at their estimates."""
+    """The coefficient map of a problem whose fixed effects are held at their estimates."""
     return CoefficientMap(ParameterLayout(replace(problem, reml=False)))
 
 
 def row_chunks(coefficient_map: CoefficientMap) -> Iterator[slice]:
     """Sets of rows that no effect joins to each other, small enough to keep memory low."""
     problem = coefficient_map.layout.problem
-    size = max(_CHUNK_CELLS // problem.traits, 1) if is_independent(coefficient_map) else problem.rows
+    size = max(_CHUNK_CELLS // problem.traits, 1) if coefficient_map.independent_rows else problem.rows
     return (slice(begin, begin + size) for begin in range(0, problem.rows, size))
 
 
 class PosteriorState(NamedTuple):
-    """What eta depends on at some x: the table, the border's b, the mode, and the informed cells' scores."""
+    """What eta depends on at some x: the coefficients, the trait tier's b, the mode, and the data's `d_logp`."""
 
     coefficients: Array
     slopes: Array
@@ -41,20 +40,20 @@ class PosteriorState(NamedTuple):
     d_logp: Array
 
     def matrix(self, coefficient_map: CoefficientMap) -> Array:
-        """Each trait's multipliers of the rows' scores, of their linear features, and of the border's features."""
+        """Each trait's multipliers of the rows' scores, of their linear features, and of the trait tier's features."""
         return np.vstack(
             [self.coefficients[coefficient_map.slots], self.coefficients[coefficient_map.linear], self.slopes]
         )
 
 
 class Posterior:
-    """The effects of some rows of a table's problem. Only the first `n_observed_rows` of them hold data, and cost time.
+    """The random effects of some rows of a problem. Only the first `n_observed_rows` hold data, and cost time.
 
     Attributes
     ----------
     effects
         The mode.
-    score, weight
+    d_logp, curvature
         Each cell's, at the mode; zero where there is no response.
     """
 
@@ -134,7 +133,7 @@ class Posterior:
         return PosteriorState(self.coefficients, slopes, self.effects, self.d_logp[:, : self.n_observed_rows])
 
     def moved(self, x: Array) -> PosteriorState:
-        """The state at parameters close by, after one Newton step. Only the informed rows cost time."""
+        """The state at parameters close by, after one Newton step. Only the rows with data cost time."""
         coefficients = self.coefficient_map(x)
         state = self.state
         if not self.n_observed_rows:
@@ -154,7 +153,7 @@ class Posterior:
         return PosteriorState(coefficients, slopes, self._padded(effects + step), d_logp)
 
     def _padded(self, effects: Array) -> Array:
-        """Effects of the informed rows, with zeros for the other rows' own scores."""
+        """Effects of the rows with data, with zeros for the other rows' own scores."""
         own = np.zeros((self.plan.local, self.plan.problem.rows))
         own[:, : self.n_observed_rows] = effects[self.data.in_row_tier].reshape(len(own), self.n_observed_rows)
         return np.concatenate([own.ravel(), effects[self.data.in_row_tier.stop :]])
@@ -171,22 +170,21 @@ class Scores(NamedTuple):
 
 
 def term_scores(problem: Problem, x: Array) -> list[Scores]:
-    """Every term's scores, with the shift from its drivers."""
+    """Every term's scores, with the shift from its ``lv=`` covariates."""
     coefficient_map = posterior_map(problem)
     found = []
     for term in problem.terms:
-        mode = term.block.structure
-        levels = term.block.levels
-        found.append(
-            Scores(np.zeros((mode.index.shape[1], levels)), np.full((mode.shared, mode.shared, levels), np.nan))
-        )
+        structure = term.block.structure
+        mode = np.zeros((structure.index.shape[1], term.block.levels))
+        covariance = np.full((structure.shared, structure.shared, term.block.levels), np.nan)
+        found.append(Scores(mode, covariance))
     for rows in row_chunks(coefficient_map):
         _add_scores(Posterior(coefficient_map, x, rows), found)
-    for term, scores, at in zip(problem.terms, found, coefficient_map.layout.lv_covariates):
+    for term, scores, at in zip(problem.terms, found, coefficient_map.layout.terms):
         if len(term.lv_covariates):
             shared = term.block.structure.shared
             member = np.unique(term.level, return_index=True)[1]
-            scores.mode[:shared] += x[at].reshape(-1, shared).T @ term.lv_covariates[:, member]
+            scores.mode[:shared] += x[at.lv].reshape(-1, shared).T @ term.lv_covariates[:, member]
     return found
 
 
@@ -195,30 +193,28 @@ def _add_scores(posterior: Posterior, found: list[Scores]) -> None:
     coefficient_map = posterior.coefficient_map
     x = posterior.x
     terms = plan.problem.terms
-    in_row_tier = posterior.random_design.scores(posterior.effects)
+    by_row = posterior.random_design.scores(posterior.effects)
     fields = iter(plan.sparse_tier.fields if plan.sparse_tier else ())
     picks = {
-        i: np.zeros((term.block.structure.shared, len(in_row_tier)))
-        for i, term in enumerate(terms)
-        if not term.on_traits
+        i: np.zeros((term.block.structure.shared, len(by_row))) for i, term in enumerate(terms) if not term.on_traits
     }
     for component in coefficient_map.components:
         term = terms[component.term]
         scores = found[component.term].mode
         amplitude = coefficient_map.amplitude(x, component)
         at = np.ix_(component.columns, term.level)
-        if component.tier == "node":
+        if component.tier == "sparse":
             field = next(fields)
             nodes = posterior.effects[plan.in_sparse_tier][field.span].reshape(-1, field.width)
             scores[component.columns] += amplitude * (field.source.projection @ nodes).T
         elif component.tier == "row":
-            scores[at] += amplitude * in_row_tier[component.slots]
+            scores[at] += amplitude * by_row[component.slots]
         else:
             coefficient = (term.block.structure.index[:, component.columns] >= 0).argmax(axis=0)
             trait = (term.design.weights[coefficient] != 0).argmax(axis=1)
             scores[at] += amplitude * (posterior.coefficients[coefficient_map.cell_effect].T * posterior.d_logp)[trait]
         column = component.columns[component.column]
-        plain = (term.design.features == 1).all(axis=1)[component.feature] & (column < term.block.structure.shared)
+        plain = term.design.constant_features[component.feature] & (column < term.block.structure.shared)
         if component.tier != "cell":
             picks[component.term][column[plain], component.slots.start + np.flatnonzero(plain)] = amplitude
     for i, pick in picks.items():

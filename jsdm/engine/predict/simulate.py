@@ -21,10 +21,10 @@ def draw_predictors(
     size = max(_BATCH // problem.y.size, 1)
     for begin in range(0, count, size):
         eta = np.repeat(base[None], min(size, count - begin), axis=0)
-        for term, at in zip(problem.terms, coefficient_map.layout.blocks):
+        for term, at in zip(problem.terms, coefficient_map.layout.terms):
             if term.sampling or term.residual:
                 continue
-            _add_effects(eta, term, x[at], rng)
+            _add_effects(eta, term, x[at.block], rng)
         yield eta
 
 
@@ -34,7 +34,7 @@ def draw_responses(problem: Problem, eta: Array, layout: ParameterLayout, x: Arr
     if np.ndim(problem.variance):
         eta += np.sqrt(problem.variance) * rng.standard_normal(eta.shape)
     for number in sorted(problem.errors):
-        _add_effects(eta, problem.terms[number], x[layout.blocks[number]], rng)
+        _add_effects(eta, problem.terms[number], x[layout.terms[number].block], rng)
     y = np.empty(eta.shape)
     for family, traits, size, parameters in problem.by_family(layout.phi(x)):
         y[:, traits] = family.sample(rng, size, eta[:, traits], parameters)

@@ -14,7 +14,7 @@ from jsdm.factor.moments import Sample, as_sample
 from jsdm.factor.tables import Numbers, layout_of, numbered, patterns
 from jsdm.inputs.frames import snapshot
 from jsdm.linalg.rotation import axis_signs
-from jsdm.validation import whole_number
+from jsdm.validation import check_choice, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -178,8 +178,7 @@ def pca(
     -------
     PrincipalComponents
     """
-    if np.ndim(scale) or scale not in (True, False):
-        raise JsdmError(f"scale={scale!r}: use True or False.")
+    check_choice("scale", scale, (True, False))
     sample = as_sample(X, cov, n_obs, missing)
     for caution in sample.cautions:
         warn(caution)

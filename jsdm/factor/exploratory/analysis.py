@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jsdm.engine.optimise.control import Control
+from jsdm.engine import Control
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.factor.components.spectrum import leading
 from jsdm.factor.exploratory.discrepancy import Correlations, Likelihood, Residuals

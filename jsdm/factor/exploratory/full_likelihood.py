@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.engine.optimise.control import Control
+from jsdm.engine import Control
 from jsdm.errors import JsdmError, listing
 from jsdm.factor.tables import Numbers
 from jsdm.model import fit

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.likelihood.gaussian import scatter_loglik
+from jsdm.engine import scatter_loglik
 from jsdm.factor.tables import Numbers, patterns
 from jsdm.linalg.dense import Cholesky
 

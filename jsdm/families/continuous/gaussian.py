@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
 
 
@@ -45,16 +45,16 @@ class Gaussian(Family):
     def overdispersed(self) -> bool:
         return False  # sigma gives way to such an effect
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return np.isfinite(y)
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         (sigma,) = phi
         precision = 1 / (sigma**2 / size + self.floor)
         residual = y - eta
         d_logp = residual * precision
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             half_slope = sigma / size  # of the variance
             shrink = -2 * half_slope * precision
             return 0.0, [Derivatives(half_slope * (d_logp * d_logp - precision), shrink * d_logp, shrink * precision)]
@@ -62,16 +62,16 @@ class Gaussian(Family):
         logp = 0.5 * (np.log(precision / (2 * np.pi)) - residual * d_logp)
         return Expansion(logp, d_logp, np.broadcast_to(precision, d_logp.shape), third_order)
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         return y
 
     def start_parameters(self, spread: Array) -> list[Any]:
         return [spread]
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         return special.ndtr((y - eta) * np.sqrt(size) / np.abs(phi[0]))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         return rng.normal(eta, np.abs(phi[0]) / np.sqrt(size))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:

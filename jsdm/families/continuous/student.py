@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Derivatives, Expansion, Parameter, Phi, inverse_square, square
 from jsdm.families.continuous.gaussian import Gaussian
 
@@ -28,7 +28,7 @@ class Student(Gaussian):
     def overdispersed(self) -> bool:
         return True
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         sigma, t = phi
         tail = square(t)
         precision = 1 / (sigma**2 + self.floor)
@@ -42,7 +42,7 @@ class Student(Gaussian):
         curvature = pull * (2 * shrink - 1)
         height, height_slope = _height(tail)
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             turn = pull * shrink * (4 * shrink - 1)
             slope = (2 * tail * precision) * residual * turn
             distance = d_logp * residual
@@ -59,7 +59,7 @@ class Student(Gaussian):
             height + 0.5 * np.log(precision) - (0.5 + 0.5 / tail) * log_ratio, d_logp, curvature, third_order
         )
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         # Outliers, which this family is for, would otherwise set the start and the scale.
         low, high = np.quantile(y, [0.1, 0.9], axis=-1, keepdims=True)
         reach = np.where(high > low, high - low, np.inf)
@@ -68,10 +68,10 @@ class Student(Gaussian):
     def start_parameters(self, spread: Array) -> list[Any]:
         return [0.9 * spread, 0.35]
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         return special.stdtr(inverse_square(phi[1]), (y - eta) / np.abs(phi[0]))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         return eta + phi[0] * rng.standard_t(inverse_square(phi[1]), eta.shape)
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
 from jsdm.families.counts.poisson import draw_poisson
 
@@ -49,7 +49,7 @@ class Tweedie(Family):
         power = Parameter("power", _power, shared=True, dispersion=False, limit="the gamma limit", bounds=(1.0, 2.0))
         return Parameter("phi", np.exp, scatter=True, beside_next=self._in_recorded_unit), power
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         typical = y.mean(axis=1, where=observed)
         return [replace(self, typical=typical, log_unit=float(np.log(typical).mean()))] * len(y)
 
@@ -59,10 +59,10 @@ class Tweedie(Family):
     def _log_phi(self, phi: Phi) -> Array:
         return phi[0] + (2 - _power(phi[1])) * self.log_unit
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return y >= 0
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         power = _power(phi[1])
         down = power - 1
         up = 2 - power
@@ -75,7 +75,7 @@ class Tweedie(Family):
         d_logp = seen - expected
         curvature = down * seen + up * expected
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             log_mean = eta - self.log_unit
             in_power = falling / down - rising / up - log_mean * logp, -log_mean * d_logp, d_logp - log_mean * curvature
             chain = _power_slope(phi[1])
@@ -84,7 +84,7 @@ class Tweedie(Family):
 
         return Expansion(logp, d_logp, curvature, third_order)
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         y, log_phi, angle = np.broadcast_arrays(y, self._log_phi(phi), phi[1])
         out = np.zeros((3, *y.shape))
         positive = y > 0
@@ -94,7 +94,7 @@ class Tweedie(Family):
             out[:, cells] = value, in_phi, (in_power - self.log_unit * in_phi) * _power_slope(t)
         return out[0], [out[1], out[2]]
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         mean = y.mean(axis=-1, keepdims=True)
         return np.log(y + 0.15 * np.where(mean > 0, mean, 1.0))
 
@@ -109,14 +109,14 @@ class Tweedie(Family):
         log_phi = self._log_phi(phi)
         return np.exp(up * eta - log_phi) / up, up / down, down * np.exp(down * eta + log_phi)
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         y, rate, shape, scale = np.broadcast_arrays(y, *self._compound(eta, phi))
         total = (y >= 0) * np.exp(-rate)
         positive = y > 0
         total[positive] += _amounts_within(y[positive] / scale[positive], rate[positive], shape[positive])
         return np.minimum(total, 1)
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         rate, shape, scale = self._compound(eta, phi)
         return rng.gamma(draw_poisson(rng, rate) * shape, scale)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.algebra import compose
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi
 from jsdm.families.counts.modified import Modified
@@ -31,10 +31,10 @@ class ZeroInflatedPoisson(Modified):
     def parameters(self) -> tuple[Parameter, ...]:
         return *self.base.parameters, Parameter("zi", _inflation, dispersion=False, limit="zero", bounds=(0.0, 1.0))
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return self.base.valid(y, size)
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         return self.inflate(self.base.expand(y, size, eta, phi[:-1]), y == 0, phi[-1])
 
     @staticmethod
@@ -52,7 +52,7 @@ class ZeroInflatedPoisson(Modified):
         third = bend * (inflated - counted)
         mixed = compose(count, count.logp - if_zero + np.log(total), counted, bend, third)
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             slope, parameters = mixed.third_order()
             in_logit = inflated - inflation, -bend * count.d_logp, third * count.d_logp**2 - bend * count.curvature
             chain = np.sin(2 * t) / (inflation * (1 - inflation))
@@ -60,24 +60,24 @@ class ZeroInflatedPoisson(Modified):
 
         return mixed._replace(third_order=third_order)
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         value, slopes = self.base.constant(y, size, phi[:-1])
         return value, [*slopes, 0.0]
 
     def start_parameters(self, spread: Array) -> list[Any]:
         return [*self.base.start_parameters(0.7 * spread), 0.4]
 
-    def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
+    def mean(self, size: Cells, eta: Array, phi: Phi) -> Array:
         return self.marginal_mean(size, eta, 0.0, phi)
 
-    def marginal_mean(self, size: Any, eta: Array, variance: Any, phi: Phi) -> Array:
+    def marginal_mean(self, size: Cells, eta: Array, variance: Cells, phi: Phi) -> Array:
         return (1 - _inflation(phi[-1])) * self.base.marginal_mean(size, eta, variance, phi[:-1])
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         inflation = _inflation(phi[-1])
         return inflation * (y >= 0) + (1 - inflation) * self.base.cdf(y, size, eta, phi[:-1])
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         return self.base.sample(rng, size, eta, phi[:-1]) * (rng.random(eta.shape) > _inflation(phi[-1]))
 
 

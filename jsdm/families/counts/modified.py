@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Family, Parameter, Phi
 
 
@@ -19,13 +19,13 @@ class Modified(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return self.base.parameters
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         return [replace(self, base=form) for form in self.base.adapt(y, size, observed, shared)]
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         return self.base.constant(y, size, phi)
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         return self.base.start(y, size)
 
     def start_parameters(self, spread: Array) -> list[Any]:

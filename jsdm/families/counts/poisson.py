@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.base import Derivatives, Expansion, Family, Parameter, Phi, is_count
 from jsdm.families.scales import HUGE_COUNT, Scale, trait_means
 from jsdm.families.special import log_gamma_rest_with_slope, log_multiset, log_multiset_with_slope
@@ -30,30 +30,30 @@ class Poisson(Family):
     support = "whole numbers from 0"
     has_zeros = True
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         return [replace(self, huge=bool(y.max() > HUGE_COUNT))] * len(y)
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return is_count(y)
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         mean = np.exp(eta)
         d_logp = y - mean
         logp = y * (eta - np.log(np.maximum(y, 1))) + d_logp if self.huge else y * eta - mean
         return Expansion(logp, d_logp, mean, lambda: (mean, []))
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         if not self.huge:
             return -special.gammaln(y + 1), []
         return _poisson_peak(y), []
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         return np.log(y + 0.25)
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         return np.where(y < 0, 0.0, special.gammaincc(np.floor(np.maximum(y, 0)) + 1, np.exp(eta)))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         return draw_poisson(rng, np.exp(eta))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
@@ -72,7 +72,7 @@ class NegativeBinomial2(Poisson):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.scale.precision, limit="the Poisson limit"),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         # The floor must add no variance to the largest count.
         hugeness = max(float(y.max()) / HUGE_COUNT, 1.0)
         return [replace(self, scale=Scale(floor=Scale.floor / hugeness), huge=hugeness > 1)] * len(y)
@@ -81,7 +81,7 @@ class NegativeBinomial2(Poisson):
         """The shape of the gamma distribution that the Poisson mean is drawn from."""
         return self.scale.precision(phi[0])
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         (t,) = phi
         excess = self.scale.excess(t)
         mean = np.exp(eta)
@@ -99,7 +99,7 @@ class NegativeBinomial2(Poisson):
             growth = np.log1p(ratio)
             logp = y * eta - (y + 1 / excess) * growth
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             chain = self.scale.slope(t)
             in_logp = (growth / excess + (d_logp if self.huge else -lifted * damped)) * (chain / excess)
             in_t = Derivatives(in_logp, -chain * d_logp * damped, chain * curvature * (y / lifted - 2 * damped))
@@ -107,7 +107,7 @@ class NegativeBinomial2(Poisson):
 
         return Expansion(logp, d_logp, curvature, third_order)
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         shape = self.scale.precision(phi[0])
         if self.huge:
             value, slope = _peak(y, shape)
@@ -121,13 +121,13 @@ class NegativeBinomial2(Poisson):
     def start_parameters(self, spread: Array) -> list[Any]:
         return [np.clip(1.5 * spread, 0.5, 1.0)]
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         mean = np.exp(eta)
         shape = self.gamma_shape(mean, phi)
         beyond = special.betainc(np.floor(np.maximum(y, 0)) + 1, shape, mean / (mean + shape))
         return np.where(y < 0, 0.0, 1 - beyond)  # SciPy's betaincc is many times slower
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         mean = np.exp(eta)
         shape = self.gamma_shape(mean, phi)
         return draw_poisson(rng, rng.gamma(shape, mean / shape))
@@ -148,20 +148,20 @@ class NegativeBinomial1(NegativeBinomial2):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.scale.excess, limit="the Poisson limit"),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         return [self] * len(y)  # the floor adds the same trifle to the variance of any count
 
     def gamma_shape(self, mean: Array, phi: Phi) -> Array:
         return mean / self.scale.excess(phi[0])
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         (t,) = phi
         excess = self.scale.excess(t)
         shape = np.exp(eta) / excess
         log_zero = -np.log1p(excess) * shape
         value, first, second, third = log_multiset(y, shape)
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             # A larger excess lowers the shape just as a lower eta does, and also acts directly.
             chain = self.scale.slope(t) / excess
             direct = -shape * (excess / (1 + excess))
@@ -173,10 +173,10 @@ class NegativeBinomial1(NegativeBinomial2):
         curvature = -second - log_zero
         return Expansion(value + log_zero - y * np.log1p(1 / excess), d_logp, curvature, third_order)
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         return 0.0, [0.0]
 
-    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+    def start_from(self, y: Array, size: Cells, observed: Array, spread: Array) -> list[Any]:
         # The logarithm of a count has a variance of about phi / mu, unless most counts are 0 or 1.
         excess = spread**2 * np.maximum(trait_means(y, observed), 4)
         return [self.scale.position(np.maximum(excess, 0.25))]

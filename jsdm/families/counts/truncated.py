@@ -1,11 +1,10 @@
 """Counts without zeros."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.algebra import add, compose
 from jsdm.families.base import Derivatives, Expansion, Family, Phi
 from jsdm.families.counts.modified import Modified
@@ -23,7 +22,7 @@ class TruncatedPoisson(Modified):
     name = "truncated_poisson"
     support = "whole numbers from 1"
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return self.base.valid(y, size) & (y > 0)
 
     def _zero(self, eta: Array, phi: Phi) -> Expansion:
@@ -32,7 +31,7 @@ class TruncatedPoisson(Modified):
     def _kept(self, eta: Array, phi: Phi) -> Array:
         return -np.expm1(self._zero(eta, phi).logp)
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         zero = self._zero(np.maximum(eta, _LOWEST), phi)
         kept = -np.expm1(zero.logp)
         odds = 1 / kept - 1
@@ -40,25 +39,25 @@ class TruncatedPoisson(Modified):
         lift = compose(zero, -np.log(kept), odds, bend, bend * (1 + 2 * odds))
         total = add(self.base.expand(y, size, eta, phi), lift)
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             slope, twice = total.third_order()
             return slope, [Derivatives(*map(np.add, a, b)) for a, b in zip(twice, twice[len(phi) :])]
 
         return total._replace(third_order=third_order)
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         return np.log(y - 0.5)
 
-    def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
+    def mean(self, size: Cells, eta: Array, phi: Phi) -> Array:
         eta = np.maximum(eta, _LOWEST)
         return np.exp(eta) / self._kept(eta, phi)
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         eta = np.maximum(eta, _LOWEST)
         beyond = 1 - self.base.cdf(y, size, eta, phi)
         return np.where(y < 1, 0.0, np.clip(1 - beyond / self._kept(eta, phi), 0, 1))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         # A count is the events of a Poisson process by time 1: draw when the first falls, and then the rest.
         eta = np.maximum(eta, _LOWEST)
         mean = np.exp(eta)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.algebra import add, scatter
 from jsdm.families.base import CONCENTRATION, Derivatives, Expansion, Family, Parameter, Phi
 from jsdm.families.continuous.positive import TINY
@@ -35,13 +35,13 @@ class Beta(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return (replace(CONCENTRATION, value=self.scale.precision),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         return [replace(self, scale=self.scale.stretched(_beta_units(y, observed).min()))] * len(y)
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return (y > 0) & (y < 1)
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         y, eta, _ = np.broadcast_arrays(y, eta, phi[0])
         total = self.scale.precision(phi[0])
         shares = _shares(eta)
@@ -56,17 +56,17 @@ class Beta(Family):
         chain = -self.scale.slope(phi[0]) * total
         return _from_shapes(sides, shares, *log_gamma_rest_with_slope(total), chain)
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         margin = 0.05 * np.median(np.minimum(y, 1 - y), axis=-1, keepdims=True)
         return special.logit(np.clip(y, margin, 1 - margin))
 
-    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+    def start_from(self, y: Array, size: Cells, observed: Array, spread: Array) -> list[Any]:
         return [self.scale.position(_beta_units(y, observed) / (1 + 5 / spread**2))]
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         return special.betainc(*_shapes(eta, self.scale.precision(phi[0])), np.clip(y, 0, 1))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         return np.clip(rng.beta(*_shapes(eta, self.scale.precision(phi[0]))), TINY, np.nextafter(1, 0))
 
     def link_residual(self, mean: Array, phi: Phi) -> Any:
@@ -101,24 +101,24 @@ class OrderedBeta(Beta):
         ]
         return *super().parameters, first, *second
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         # The cutpoint of an end that never occurs would run off to infinity.
         classes = tuple(code for code in self.classes if code == _INSIDE or (y == code).any())
         kind = replace(self, classes=classes) if len(classes) > 1 else Beta(self.link_name)
         form = Beta.adapt(kind, y, size, observed, shared)[0]
         return [form if Beta.valid(self, row, 1).any() else Binomial("logit", True) for row in y]
 
-    def valid(self, y: Array, size: Any) -> Array:
+    def valid(self, y: Array, size: Cells) -> Array:
         return super().valid(y, size) | np.isin(y, self.classes)
 
     def amounts(self, y: Array) -> Array:
         return super().valid(y, 1)
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         inside = super().valid(y, size)
         choice = self.choice.expand(np.where(inside, _INSIDE, y), size, eta - phi[1], phi[2:])
 
-        def third_order() -> tuple[Any, list[Derivatives]]:
+        def third_order() -> tuple[Cells, list[Derivatives]]:
             slope, gaps = choice.third_order()
             return slope, [Derivatives(-choice.d_logp, choice.curvature, -slope), *gaps]
 
@@ -126,13 +126,13 @@ class OrderedBeta(Beta):
         y, eta, t = (np.broadcast_to(part, inside.shape)[inside] for part in (y, eta, phi[0]))
         return add(scatter(super().expand(y, size, eta, [t]), inside), choice._replace(third_order=third_order))
 
-    def start(self, y: Array, size: Any) -> Array:
+    def start(self, y: Array, size: Cells) -> Array:
         inside = super().valid(y, size)
         nearest = np.minimum(y, 1 - y).sum(axis=-1, keepdims=True) + 0.1
         margin = 0.2 * nearest / (inside.sum(axis=-1, keepdims=True) + 1)
         return special.logit(np.clip(y, margin, 1 - margin))
 
-    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+    def start_from(self, y: Array, size: Cells, observed: Array, spread: Array) -> list[Any]:
         # The zeros of tiny proportions begin as far down the logit scale as the proportions lie.
         lowest = -2 + np.log(np.minimum(trait_means(y, observed & (y > 0)) / _ORDINARY_SHARE, 1))
         cutpoints = [lowest, np.sqrt(2 - lowest)] if self.classes[0] == 0 else [2.0]
@@ -143,15 +143,15 @@ class OrderedBeta(Beta):
         zero, below_one = (self.choice.cdf(np.array(code), 1, eta - phi[1], phi[2:]) for code in (0.0, _INSIDE))
         return zero, below_one
 
-    def mean(self, size: Any, eta: Array, phi: Phi) -> Array:
+    def mean(self, size: Cells, eta: Array, phi: Phi) -> Array:
         zero, below_one = self._chances(eta, phi)
         return (below_one - zero) * special.expit(eta) + (1 - below_one)
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         zero, below_one = self._chances(eta, phi)
         return np.where(y >= 1, 1.0, zero * (y >= 0) + (below_one - zero) * super().cdf(y, size, eta, phi))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         chosen = self.choice.sample(rng, size, eta - phi[1], phi[2:])
         return np.where(chosen == _INSIDE, super().sample(rng, size, eta, phi), chosen)
 
@@ -169,15 +169,15 @@ class BetaBinomial(Binomial):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("phi", self.scale.precision, limit="the binomial limit"),)
 
-    def adapt(self, y: Array, size: Any, observed: Array, shared: bool) -> list[Family]:
+    def adapt(self, y: Array, size: Cells, observed: Array, shared: bool) -> list[Family]:
         # One trial is Bernoulli whatever phi is.
         forms = Binomial(self.link_name).adapt(y, size, observed, shared)
         # The variance over the binomial's is about 1 + size / phi, so many trials show a small excess.
-        unit = min(_betabinomial_units(y, size, observed).min(), _ORDINARY_TRIALS / max(np.mean(size), 1))
+        unit = min(_betabinomial_units(y, size, observed).min(), _ORDINARY_TRIALS / max(float(np.mean(size)), 1))
         scaled = replace(self, scale=self.scale.stretched(unit), huge=bool(np.max(size) > HUGE_COUNT))
         return [form if form.categorical else scaled for form in forms]
 
-    def expand(self, y: Array, size: Any, eta: Array, phi: Phi) -> Expansion:
+    def expand(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Expansion:
         y, eta, _ = np.broadcast_arrays(y, eta, phi[0])
         total = self.scale.precision(phi[0])
         shares = _shares(eta)
@@ -185,23 +185,23 @@ class BetaBinomial(Binomial):
         sides = log_multiset(np.array([y, size - y]), shares * total)
         # The normaliser is quicker as a constant, but with huge counts it must cancel within each cell.
         # Its leading term stays here, so that both parts are smooth at the binomial limit.
-        value, slope = log_multiset(size, total)[:2] if self.huge else (size * np.log(total), size)
+        value, slope = log_multiset(np.asarray(size), total)[:2] if self.huge else (size * np.log(total), size)
         return _from_shapes(sides, shares, -value, -slope, chain)
 
-    def constant(self, y: Array, size: Any, phi: Phi) -> tuple[Any, list[Any]]:
+    def constant(self, y: Array, size: Cells, phi: Phi) -> tuple[Any, list[Any]]:
         if self.huge:
             return 0.0, [0.0]
         total = self.scale.precision(phi[0])
-        value, slope = log_multiset_with_slope(size, total)
+        value, slope = log_multiset_with_slope(np.asarray(size), total)
         return size * np.log(total) - value, [self.scale.slope(phi[0]) * total * (slope - size)]
 
-    def start_from(self, y: Array, size: Any, observed: Array, spread: Array) -> list[Any]:
+    def start_from(self, y: Array, size: Cells, observed: Array, spread: Array) -> list[Any]:
         return [self.scale.position(_betabinomial_units(y, size, observed) * np.clip(0.4 * spread, 0.2, 0.7) ** 2)]
 
-    def cdf(self, y: Array, size: Any, eta: Array, phi: Phi) -> Array:
+    def cdf(self, y: Array, size: Cells, eta: Array, phi: Phi) -> Array:
         return betabinomial_cdf(y, size, *_shapes(eta, self.scale.precision(phi[0])))
 
-    def sample(self, rng: np.random.Generator, size: Any, eta: Array, phi: Phi) -> Array:
+    def sample(self, rng: np.random.Generator, size: Cells, eta: Array, phi: Phi) -> Array:
         chance = rng.beta(*_shapes(eta, self.scale.precision(phi[0])))
         return np.asarray(rng.binomial(np.asarray(size, int), chance), float)
 
@@ -215,7 +215,7 @@ def _beta_units(y: Array, observed: Array) -> Array:
     return np.minimum(distance / _ORDINARY_SHARE, 1)
 
 
-def _betabinomial_units(y: Array, size: Any, observed: Array) -> Array:
+def _betabinomial_units(y: Array, size: Cells, observed: Array) -> Array:
     """The same for successes in trials, which hide any proportion finer than one success."""
     distance = trait_means((np.minimum(y, size - y) + 1) / np.maximum(size, 1), observed)
     return np.minimum(distance / _ORDINARY_SHARE, 1)
@@ -249,7 +249,7 @@ def _from_shapes(sides: Array, shares: Array, rest: Any, rest_slope: Any, chain:
     level = first.sum(axis=0)
     turned = second * speeds
 
-    def third_order() -> tuple[Any, list[Derivatives]]:
+    def third_order() -> tuple[Cells, list[Derivatives]]:
         cross = turned.sum(axis=0)
         twisted = third * speeds * speeds
         slope = variance * (3 * cross + speeds.sum(axis=0) * level) - (twisted * speeds).sum(axis=0)

@@ -1,18 +1,16 @@
 """The distribution function of the beta-binomial, in a time that does not grow with the number of trials."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.families.special import log_multiset_with_slope
 
 _MOST_TERMS = 100  # a longer sum costs more than the integral, whose integrand is by then all but normal
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
 
-def betabinomial_cdf(y: Array, size: Any, a: Array, b: Array) -> Array:
+def betabinomial_cdf(y: Array, size: Cells, a: Array, b: Array) -> Array:
     """The probability of at most y successes.
 
     Parameters

@@ -13,6 +13,7 @@ from jsdm.inputs.labels import label_text
 from jsdm.inputs.tables.layout import ROW_NAMES, find_layout
 from jsdm.inputs.tables.sheets import Sheet, read_sheet
 from jsdm.inputs.tables.values import MISSING, as_categories, read_columns
+from jsdm.validation import check_choice
 
 _NAMED_ROWS = 4  # in a warning
 
@@ -85,8 +86,7 @@ def check_options(header: Any, decimal: Any) -> None:
     """Refuse a header that is no line, and a decimal mark that is none."""
     if header is not None and (isinstance(header, bool) or not isinstance(header, Integral)):
         raise JsdmError(f"header= takes the number of the line with the column names, from 1, not {header!r}.")
-    if decimal not in (None, ".", ","):
-        raise JsdmError(f"decimal= takes '.' or ',', not {decimal!r}.")
+    check_choice("decimal", decimal, (None, ".", ","))
 
 
 def categorical_names(categorical: Any, columns: Collection[str]) -> list[str]:

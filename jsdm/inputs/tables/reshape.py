@@ -12,6 +12,7 @@ from jsdm.errors import JsdmError, listing, warn
 from jsdm.inputs.frames import DATES, as_frame, labelled, series_numbers
 from jsdm.inputs.labels import fold_labels, is_species_heading, is_total, label_text, match_labels
 from jsdm.inputs.tables.sites import join, site_labels, with_column, with_labels, with_row_numbers
+from jsdm.validation import check_choice
 
 # What BIOM, QIIME and MetaPhlAn write beside the samples of a table with species in rows.
 _ANNOTATION = re.compile(r"taxonomy|taxon|lineage|consensus ?lineage|(ncbi_tax|clade_tax)_?id", re.IGNORECASE)
@@ -77,8 +78,7 @@ def _check_options(keys: list[str], trait: str, value: str, species_in_rows: boo
     names = [*keys, trait, value]
     if not all(isinstance(name, str) and name for name in names) or len(set(names)) < len(names):
         raise JsdmError(f"site=, trait= and value= must name different columns, not {listing(names)}.")
-    if species_in_rows not in (None, True, False):
-        raise JsdmError(f"species_in_rows= takes True, False or None, not {species_in_rows!r}.")
+    check_choice("species_in_rows", species_in_rows, (None, True, False))
     if fill is not None and not (isinstance(fill, Real) and not np.isinf(float(fill))):
         raise JsdmError(f"fill= takes a finite number, such as 0, or NaN, not {fill!r}.")
 

@@ -14,6 +14,7 @@ from jsdm.errors import JsdmError, listing
 from jsdm.inputs.files import FilePath, name_of, open_text
 from jsdm.inputs.trees.newick import Nodes, flatten, parse_newick, without_comments
 from jsdm.inputs.trees.nexus import is_nexus, parse_nexus
+from jsdm.validation import check_choice
 
 _TREE_TEXT = re.compile(r"\s*([(\[]|#nexus|begin\s+\w+\s*;)", re.IGNORECASE)
 _ROUNDING = 1e-8  # of the longest branch; dating programs leave zero lengths this far below zero
@@ -107,8 +108,7 @@ def as_tree(tree: Any) -> Tree:
 
 
 def _read(source: FilePath, lengths: str | None, encoding: str | None, several: bool) -> list[Tree]:
-    if lengths not in (None, "grafen"):
-        raise JsdmError(f"lengths= takes 'grafen' or None, not {lengths!r}.")
+    check_choice("lengths", lengths, (None, "grafen"))
     is_text = isinstance(source, str) and _TREE_TEXT.match(source) is not None and not os.path.exists(source)
     if is_text and encoding is not None:
         raise JsdmError("encoding= applies to a file, and not to the text of a tree. Leave it out.")

@@ -7,12 +7,10 @@ import numpy as np
 
 from jsdm.arrays import Array
 from jsdm.design.choices.integration import FEW_CELLS
-from jsdm.engine.likelihood.importance import laplace_correction
-from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik, quadrature_rank
-from jsdm.parallel import engine_context
+from jsdm.engine import accurate_loglik, laplace_correction, quadrature_rank
 from jsdm.results.checks.boundaries import scaled_factor
 from jsdm.results.checks.reason import Reason, figure
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 _VISIBLE = 1.0  # in the log-likelihood
 _BIAS = 0.05  # of the random effects' standard deviation
@@ -39,7 +37,7 @@ class Approximation:
     method: str
 
 
-def at_risk(fit: Fitted) -> bool:
+def at_risk(fit: FitState) -> bool:
     """Whether the fit is of a kind that Laplace serves badly, and small enough for that to be measured quickly.
 
     That takes effects that are large and rest on little information: a cell's own, or those of a few binary cells.
@@ -48,7 +46,7 @@ def at_risk(fit: Fitted) -> bool:
     if problem.gaussian or problem.quadrature_points or problem.y.size > _QUADRATURE_CELLS:
         return False
     categorical = any(family.categorical for family, _ in problem.families)
-    for number in fit.assembly.tiers.modelled:
+    for number in fit.spec.term_names.modelled:
         block = problem.terms[number].block
         squares = scaled_factor(fit, number) ** 2
         few = categorical and fit.nobs <= FEW_CELLS * block.levels
@@ -57,10 +55,9 @@ def at_risk(fit: Fitted) -> bool:
     return False
 
 
-def measure(fit: Fitted, x: Array) -> Approximation:
+def measure(fit: FitState, x: Array) -> Approximation:
     """The error at some parameters."""
     problem = fit.problem
-    objective, point = fit.optimum
     if problem.gaussian or not (problem.terms or np.ndim(problem.variance)):
         return Approximation(0.0, 0.0, "exact")
     exact = accurate_loglik(problem, x) if problem.quadrature_points or problem.y.size <= _QUADRATURE_CELLS else None
@@ -68,11 +65,10 @@ def measure(fit: Fitted, x: Array) -> Approximation:
         found = laplace_correction(problem, x, fit.control.seed)
         figures = (-found.value, found.error) if found.reliable else (np.nan, np.nan)
         return Approximation(*figures, "importance sampling")
-    with engine_context():
-        return Approximation(objective.loglik(x, point.state, 1e-7)[0] - exact, 0.0, "quadrature")
+    return Approximation(fit.optimum.likelihood.loglik(x, fit.optimum.point) - exact, 0.0, "quadrature")
 
 
-def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
+def judge(fit: FitState, found: Approximation) -> Iterator[Reason]:
     """An error that is the same for all parameters only shifts the log-likelihood; one that is not moves them."""
     name = "quadrature" if fit.problem.quadrature_points else "Laplace approximation"
     if np.isnan(found.error):
@@ -90,7 +86,7 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
     shift, bias = _shift(fit)
     if (abs(shift) > 1 and abs(bias) > _BIAS) or abs(found.error) > max(0.25 * fit.df_model, 0.25 * fit.n_units):
         remedy = "Use fewer random effects, or check the estimates with conf_int(method='bootstrap')."
-        if not fit.problem.quadrature_points and quadrature_rank(fit.optimum[0].coefficient_map) is not None:
+        if not fit.problem.quadrature_points and quadrature_rank(fit.problem) is not None:
             remedy = "Refit with integration='aghq'."
         effect = f", and {'shrinks' if bias > 0 else 'inflates'} the random effects' variances"
         message = f"{size}{effect * (abs(bias) > _BIAS)}. {remedy}"
@@ -103,15 +99,15 @@ def judge(fit: Fitted, found: Approximation) -> Iterator[Reason]:
         yield Reason("note", "approximation", message)
 
 
-def _shift(fit: Fitted) -> tuple[float, float]:
+def _shift(fit: FitState) -> tuple[float, float]:
     """How far the exact likelihood would move the overall size of the random effects: in standard errors, and in logs.
 
     A Newton step moves it by the slope of the error along the direction in which it varies with the other parameters.
     """
     layout = fit.layout
     slope = np.zeros(len(fit.x))
-    for at in layout.blocks:
-        slope[at] = (layout.zero_is_boundary * fit.x / layout.scale**2)[at]
+    for at in layout.terms:
+        slope[at.block] = (layout.zero_is_boundary * fit.x / layout.scale**2)[at.block]
     slope /= slope @ fit.x + 1e-300
     direction = fit.covariance.matrix @ slope
     se = max(float(slope @ direction), 1e-300) ** 0.5

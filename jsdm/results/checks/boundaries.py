@@ -9,32 +9,32 @@ from jsdm.arrays import Array
 from jsdm.design.random.terms import once_per_level
 from jsdm.results.checks.reason import Reason, named
 from jsdm.results.covariance.strength import BOUNDARY
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 VANISHED = 3e-3
 """A standard deviation below this share of a typical one counts as zero."""
 
 
-def scaled_factor(fit: Fitted, number: int) -> Array:
+def scaled_factor(fit: FitState, number: int) -> Array:
     """A term's L, with each row in units of its typical size."""
-    structure = fit.problem.terms[number].block.structure
-    at = fit.layout.blocks[number]
+    structure = fit.terms[number].block.structure
+    at = fit.terms[number].at.block
     rows, _, index = structure.free
     typical = np.ones(len(structure.index))
     typical[rows] = fit.layout.scale[at][index]
     return structure.factor(fit.x[at]) / typical[:, None]
 
 
-def at_limits(fit: Fitted) -> Array:
+def at_limits(fit: FitState) -> Array:
     """Which of the families' parameters have reached a limit."""
     return (fit.layout.zero_is_boundary & (np.abs(fit.x / fit.layout.scale) < VANISHED))[fit.layout.dispersion]
 
 
-def variances(fit: Fitted) -> Iterator[Reason]:
+def variances(fit: FitState) -> Iterator[Reason]:
     """What has vanished in each term."""
-    for number in fit.assembly.tiers.modelled:
-        block = fit.problem.terms[number].block
-        labels = fit.assembly.terms[number]
+    for number in fit.spec.term_names.modelled:
+        block = fit.terms[number].block
+        labels = fit.terms[number].labels
         factor = scaled_factor(fit, number)
         name = labels.name
         empty = np.linalg.norm(factor, axis=1) < VANISHED
@@ -51,7 +51,7 @@ def variances(fit: Fitted) -> Iterator[Reason]:
         yield from _axes(fit, number, factor, empty)
         if block.structure.kind == "latent" and block.structure.unique:
             yield from _psi(fit, number, factor)
-        rho = block.strength(fit.x[fit.layout.blocks[number]])
+        rho = block.strength(fit.terms[number].parameters)
         if block.rho is None and min(rho, 1 - rho) < BOUNDARY:
             meaning = "related levels are no more alike than others" if rho < 0.5 else "no part of it is independent"
             meaning += ", and its range means nothing" * (rho < 0.5 and block.size > block.structure.size + 1)
@@ -62,7 +62,7 @@ def variances(fit: Fitted) -> Iterator[Reason]:
             yield Reason("note", "boundary", message, (name,))
 
 
-def limits(fit: Fitted) -> Iterator[Reason]:
+def limits(fit: FitState) -> Iterator[Reason]:
     """Families' parameters that have reached a limit, such as a negative binomial that has become a Poisson."""
     reached: dict[tuple[str, str], list[int]] = {}
     for parameter, traits in compress(fit.layout.family_parameters, at_limits(fit)):
@@ -76,11 +76,11 @@ def limits(fit: Fitted) -> Iterator[Reason]:
         yield Reason("note", "boundary", message, tuple(labels))
 
 
-def latent_scale(fit: Fitted) -> Iterator[Reason]:
+def latent_scale(fit: FitState) -> Iterator[Reason]:
     """A variance for each single binary or ordinal response only stretches the latent scale."""
     problem = fit.problem
     categorical = problem.traits_where(lambda family: family.categorical)
-    for term, labels in zip(problem.terms, fit.assembly.terms) if categorical.any() else ():
+    for term, labels, _, _ in fit.terms if categorical.any() else ():
         structure = term.block.structure
         if term.on_traits or term.block.source is not None or not labels.per_trait:
             continue
@@ -94,10 +94,10 @@ def latent_scale(fit: Fitted) -> Iterator[Reason]:
             yield Reason("caution", "information", message, tuple(fit.traits[unknown]))
 
 
-def _axes(fit: Fitted, number: int, factor: Array, empty: Array) -> Iterator[Reason]:
+def _axes(fit: FitState, number: int, factor: Array, empty: Array) -> Iterator[Reason]:
     """Latent axes with no loadings, and unstructured covariances of less than full rank."""
-    structure = fit.problem.terms[number].block.structure
-    labels = fit.assembly.terms[number]
+    structure = fit.terms[number].block.structure
+    labels = fit.terms[number].labels
     singular = []
     for rows, columns in structure.blocks:
         rank = int((np.linalg.svd(factor[np.ix_(rows, columns)], compute_uv=False) > VANISHED).sum())
@@ -122,11 +122,11 @@ def _axes(fit: Fitted, number: int, factor: Array, empty: Array) -> Iterator[Rea
         yield Reason("caution", "boundary", message, (labels.name,))
 
 
-def _psi(fit: Fitted, number: int, factor: Array) -> Iterator[Reason]:
+def _psi(fit: FitState, number: int, factor: Array) -> Iterator[Reason]:
     """Unique variances of zero. For a Gaussian trait with no other variance, that is a Heywood case."""
     problem = fit.problem
-    term = fit.problem.terms[number]
-    labels = fit.assembly.terms[number]
+    term = fit.terms[number].term
+    labels = fit.terms[number].labels
     shared = term.block.structure.shared
     zero = (term.block.structure.index[:, shared:] >= 0).any(axis=1) & (
         np.abs(factor[:, shared:]).max(axis=1) < VANISHED
@@ -134,7 +134,7 @@ def _psi(fit: Fitted, number: int, factor: Array) -> Iterator[Reason]:
     exact = np.zeros(len(zero), bool)
     for family, traits in problem.families if labels.per_trait and len(problem.terms) == 1 else ():
         if family.normal:
-            exact[traits] = problem.dispersion[0, traits] < 0
+            exact[traits] = problem.first_parameter[traits] < 0
     if (zero & exact).any():
         message = (
             f"A Heywood case: the axes of {labels.name!r} reproduce {named(labels.labels[zero & exact])} exactly, with "

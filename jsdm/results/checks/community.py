@@ -9,14 +9,13 @@ from jsdm.families import Gaussian
 from jsdm.results.checks.boundaries import VANISHED, scaled_factor
 from jsdm.results.checks.reason import Reason, named
 from jsdm.results.covariates.coefficients import corner_coefficients, feature_name
-from jsdm.results.prediction.means import inflation_message
-from jsdm.results.prediction.predict import Prediction
-from jsdm.results.state import Fitted
+from jsdm.results.prediction.means import inflated_means, inflation_message
+from jsdm.results.state import FitState
 
 _ZEROS = 0.2  # a share of the cells
 
 
-def gaussian_counts(fit: Fitted) -> Iterator[Reason]:
+def gaussian_counts(fit: FitState) -> Iterator[Reason]:
     """Counts or presences with many zeros under the default family, as when ``family=`` is forgotten."""
     problem = fit.problem
     for family, traits in problem.families:
@@ -35,19 +34,19 @@ def gaussian_counts(fit: Fitted) -> Iterator[Reason]:
             yield Reason("caution", "family", message, tuple(labels))
 
 
-def means(fit: Prediction) -> Iterator[Reason]:
+def means(fit: FitState) -> Iterator[Reason]:
     """Means over new sites that the data contradict. The estimates stand, and `predict` warns by itself."""
-    if len(ratios := fit._inflated):
+    if len(ratios := inflated_means(fit)):
         yield Reason("note", "means", inflation_message(ratios), tuple(ratios.index))
 
 
-def fourth_corner(fit: Fitted) -> Iterator[Reason]:
+def fourth_corner(fit: FitState) -> Iterator[Reason]:
     """Attributes that are left to explain every difference between slopes, so that cells stand in for species."""
-    fixed = fit.assembly.fixed
+    fixed = fit.spec.fixed
     features = dict.fromkeys(fixed.features[fixed.feature[at]] for at in corner_coefficients(fit))
     varying: set[Feature] = set()
     vanished: set[Feature] = set()
-    for number, (term, labels) in enumerate(zip(fit.problem.terms, fit.assembly.terms)):
+    for number, (term, labels, _, _) in enumerate(fit.terms):
         if term.on_traits:
             for size, i in zip(np.linalg.norm(scaled_factor(fit, number), axis=1), labels.encoding.feature):
                 (varying if size >= VANISHED else vanished).add(labels.encoding.features[i])

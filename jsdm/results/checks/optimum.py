@@ -8,7 +8,7 @@ from jsdm.arrays import Array
 from jsdm.results.checks.boundaries import VANISHED, at_limits, scaled_factor
 from jsdm.results.checks.reason import Reason, figure, named
 from jsdm.results.inference.parameters import family_parameters
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 _RISE = 1e-3  # in the log-likelihood: a step of about a twentieth of a standard error
 _SAME = 0.5
@@ -19,7 +19,7 @@ _LARGE_SD = 10.0
 _WIDE = 2.0
 
 
-def convergence(fit: Fitted) -> Iterator[Reason]:
+def convergence(fit: FitState) -> Iterator[Reason]:
     """The gradient, measured by the rise that a Newton step promises, so that it has no units."""
     gradient = fit.estimate.gradient
     limit = fit.control.max_iterations
@@ -42,22 +42,22 @@ def convergence(fit: Fitted) -> Iterator[Reason]:
     yield Reason("bad", "convergence", f"The optimiser did not reach a maximum{gap}. {remedy}")
 
 
-def runaway(fit: Fitted) -> Iterator[Reason]:
+def runaway(fit: FitState) -> Iterator[Reason]:
     """Random effects so large on a log or logit scale that no data could measure them."""
     problem = fit.problem
     bounded = problem.traits_where(lambda family: family.link_name != "identity" and family.has_zeros)
     categorical = problem.traits_where(lambda family: family.categorical)
-    for term, labels, at in zip(problem.terms, fit.assembly.terms, fit.layout.blocks):
+    for term, labels, at, _ in fit.terms:
         if not (bounded | categorical).any() or term.on_traits or term.sampling:
             continue
-        loadings = term.design.spread(term.block.factor(fit.x[at]))
+        loadings = term.design.spread(term.block.factor(fit.x[at.block]))
         features = term.design.features
         variance = np.einsum("ftj,fg,gtj->t", loadings, features @ features.T / problem.rows, loadings, optimize=True)
-        sd = np.sqrt(variance * term.block.diagonal(fit.x[at]).mean())
+        sd = np.sqrt(variance * term.block.diagonal(fit.x[at.block]).mean())
         # A long range makes a field's variance large, and all but constant over the sites.
         large = (bounded | categorical) & (sd > _LARGE_SD * (3 if term.block.source else 1))
         if large.any():
-            penalty = "penalty=2.5" if np.isinf(problem.prior_sd[large]).any() else "a smaller penalty="
+            penalty = "penalty=2.5" if not problem.prior_scales.penalised[large].all() else "a smaller penalty="
             yield Reason(
                 "bad" if (large & categorical).any() or sd[large].max() > 4 * _LARGE_SD else "caution",
                 "runaway",
@@ -68,7 +68,7 @@ def runaway(fit: Fitted) -> Iterator[Reason]:
             )
 
 
-def information(fit: Fitted) -> Iterator[Reason]:
+def information(fit: FitState) -> Iterator[Reason]:
     """Directions along which the likelihood is flat or rises, other than those that a boundary explains."""
     covariance = fit.covariance
     if not np.isfinite(covariance.matrix.diagonal()).all():
@@ -90,24 +90,24 @@ def information(fit: Fitted) -> Iterator[Reason]:
         yield Reason("caution", "information", message, tuple(moved))
 
 
-def ranges(fit: Fitted) -> Iterator[Reason]:
+def ranges(fit: FitState) -> Iterator[Reason]:
     """Ranges and rates of decay that the data, or the mesh, cannot resolve."""
-    for term, labels, at in zip(fit.problem.terms, fit.assembly.terms, fit.layout.blocks):
+    for term, labels, at, _ in fit.terms:
         source = term.block.source
         own = term.block.source_slice
         if source is None or not len(source.start) or not _reaches_neighbours(fit, labels.name):
             continue
-        if (fit.covariance.matrix.diagonal()[at][own] > _WIDE**2).any():
+        if (fit.covariance.matrix.diagonal()[at.block][own] > _WIDE**2).any():
             message = (
                 f"The data barely say how fast the correlation in {labels.name!r} decays: the range may be far below "
                 "the spacing of the levels or far beyond their extent. Do not interpret it, or that term's Sigma."
             )
             yield Reason("caution", "range", message, (labels.name,))
-        for message in labels.origin.cautions(labels.levels, source.report(fit.x[at][own])):
+        for message in labels.origin.cautions(labels.levels, source.report(fit.x[at.block][own])):
             yield Reason("caution", "mesh", f"Term {labels.name!r}: {message}", (labels.name,))
 
 
-def starts(fit: Fitted) -> Iterator[Reason]:
+def starts(fit: FitState) -> Iterator[Reason]:
     """Whether the best optimum was found more than once."""
     gaps = np.sort(fit.estimate.start_values)
     if len(gaps) > 1 and gaps[1] > _SAME:
@@ -119,16 +119,16 @@ def starts(fit: Fitted) -> Iterator[Reason]:
         )
 
 
-def second_peak(fit: Fitted) -> Iterator[Reason]:
+def second_peak(fit: FitState) -> Iterator[Reason]:
     """Another maximum that the data support about as well, of which standard errors know nothing."""
     if not fit.converged or not (peaks := [peak for peak in fit.estimate.other_peaks if peak.gap < _PLAUSIBLE]):
         return
     x = peaks[0].x
     changes = {}
-    for number in fit.assembly.tiers.modelled:
-        block = fit.problem.terms[number].block
-        name = fit.assembly.terms[number].name
-        at = fit.layout.blocks[number]
+    for number in fit.spec.term_names.modelled:
+        block = fit.terms[number].block
+        name = fit.terms[number].labels.name
+        at = fit.terms[number].at.block
         if block.rho is None:
             changes[name] = f"rho = {block.strength(x[at]):.2f} in {name!r}"
         elif block.source is not None:
@@ -141,43 +141,44 @@ def second_peak(fit: Fitted) -> Iterator[Reason]:
     yield Reason("caution" if moves_a_coefficient else "note", "peaks", message, tuple(changes))
 
 
-def _leads_higher(fit: Fitted, direction: Array) -> bool:
+def _leads_higher(fit: FitState, direction: Array) -> bool:
     """Whether the likelihood rises appreciably along a direction; next to a boundary it may curve up by a hair."""
-    objective, point = fit.optimum
+    objective = fit.optimum.likelihood.objective
+    point = fit.optimum.point
     step = direction / np.abs(direction).max() * fit.layout.scale
     return any(objective.evaluate(fit.x + size * step).value < point.value - _RISE for size in _STEPS)
 
 
-def _reaches_neighbours(fit: Fitted, name: str) -> bool:
+def _reaches_neighbours(fit: FitState, name: str) -> bool:
     """Whether a term has a variance, and a rho above 0, for its range to act on."""
-    number = fit.assembly.tiers.names.index(name)
-    rho = fit.problem.terms[number].block.strength(fit.x[fit.layout.blocks[number]])
+    number = fit.spec.term_names.names.index(name)
+    rho = fit.terms[number].block.strength(fit.terms[number].parameters)
     return bool(rho * (scaled_factor(fit, number) ** 2).sum(axis=1).max() > VANISHED**2)
 
 
-def _moved(fit: Fitted, directions: Array, off_zero: bool = False) -> list[str]:
+def _moved(fit: FitState, directions: Array, off_zero: bool = False) -> list[str]:
     """The reported parameters that change along some directions; with `off_zero`, also variances that leave zero."""
     layout = fit.layout
     found = []
     if not len(directions):
         return []
     directions = directions / np.abs(directions[:, layout.fixed.stop :]).max(axis=1, keepdims=True)
-    for number, (term, labels, at) in enumerate(zip(fit.problem.terms, fit.assembly.terms, layout.blocks)):
+    for number, (term, labels, at, _) in enumerate(fit.terms):
         block = term.block
         structure = term.block.structure
         factor = scaled_factor(fit, number)
         change = np.zeros((2, len(factor)))
-        for direction in directions[:, at]:
+        for direction in directions[:, at.block]:
             step = structure.factor(direction) - structure.pinned
             for row, columns in zip(change, (slice(structure.shared), slice(structure.shared, None))):
                 half = step[:, columns] @ (factor + 0.5 * off_zero * step)[:, columns].T
                 np.maximum(row, np.abs(half + half.T).max(axis=1), out=row)
         for kind, row in zip(("Lambda", "Psi") if structure.kind == "latent" else ("Sigma", "Sigma"), change):
             found += [f"{labels.name}.{kind}[{label}]" for label in labels.labels[row > max(0.05, 0.3 * row.max())]]
-        moves = np.abs(directions[:, at]).max(axis=0) > 0.1
+        moves = np.abs(directions[:, at.block]).max(axis=0) > 0.1
         if block.rho is None and moves[-1] and np.abs(factor).max() > VANISHED:
             found.append(f"{labels.name}.rho")
         if block.source and moves[block.source_slice].any() and _reaches_neighbours(fit, labels.name):
-            found.append(f"{labels.name}.{next(iter(block.source.report(fit.x[at][block.source_slice])))}")
+            found.append(f"{labels.name}.{next(iter(block.source.report(fit.x[at.source])))}")
     moves = np.abs(directions[:, layout.dispersion]).max(axis=0) > 0.1
     return found + list(family_parameters(fit).index[moves & (off_zero | ~at_limits(fit))])

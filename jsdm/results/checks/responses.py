@@ -8,11 +8,10 @@ from jsdm.arrays import Array
 from jsdm.design.choices.untying import sharing_pvalue
 from jsdm.design.distributions.penalty import separated
 from jsdm.design.distributions.ties import CORRELATED
-from jsdm.engine.optimise.multistart import loadings_diverged
-from jsdm.engine.predict.posterior import Posterior, posterior_map, row_chunks
+from jsdm.engine import Posterior, posterior_map, row_chunks
 from jsdm.families import Gaussian
 from jsdm.results.checks.reason import Reason, figure, named
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 _UNBOUNDED = 100.0  # a standard error of the predictor, on the link scale
 _FROM_PRIOR = 0.05  # a posterior variance above this share of the prior's marks a trait as worth testing
@@ -22,9 +21,9 @@ _OVERDISPERSED = 2.0  # a ratio of variances, and its distance from 1 in standar
 _CLEAR = 5.0
 
 
-def separation(fit: Fitted) -> Iterator[Reason]:
+def separation(fit: FitState) -> Iterator[Reason]:
     """Coefficients that run to infinity. The predictor's standard error shows them, whatever the collinearity."""
-    if loadings_diverged(fit.optimum[0], fit.x):
+    if fit.estimate.diverged:
         return  # the loadings have taken the coefficients with them
     problem = fit.problem
     design = fit.problem.fixed
@@ -45,20 +44,21 @@ def separation(fit: Fitted) -> Iterator[Reason]:
         message = (
             f"The fixed effects separate the responses of {named(fit.traits[found])}, as when a species is absent from "
             f"one treatment, so {named(_culprits(fit, found, se))} can have no finite estimate. Refit with "
-            f"penalty={'2.5' if fit.assembly.options.penalty == 'auto' else repr('auto')}, or merge those levels."
+            f"penalty={'2.5' if fit.spec.options.penalty == 'auto' else repr('auto')}, or merge those levels."
         )
         yield Reason("bad", "separation", message, tuple(fit.traits[found]))
 
 
-def steadied(fit: Fitted) -> Iterator[Reason]:
+def steadied(fit: FitState) -> Iterator[Reason]:
     """Separation that the prior keeps finite. It takes a linear program for each trait that leans on the prior."""
     problem = fit.problem
     found = []
     layout = fit.layout
     covariance = fit.covariance.matrix
-    share = (layout.penalty * covariance.diagonal())[layout.fixed]
-    if layout.joint is not None and problem.fixed.joint is not None:
-        share[np.diff(problem.fixed.joint.indptr) > 0] = layout.joint.multiply(layout.joint @ covariance).sum(axis=1)
+    prior = fit.optimum.likelihood.prior
+    share = (prior.precision * covariance.diagonal())[layout.fixed]
+    if prior.joint is not None and problem.fixed.joint is not None:
+        share[np.diff(problem.fixed.joint.indptr) > 0] = prior.joint.multiply(prior.joint @ covariance).sum(axis=1)
     suspect = np.count_nonzero(problem.fixed.weights[share > _FROM_PRIOR], axis=0) > 0
     for family, traits in problem.families:
         if family.has_zeros and len(chosen := traits[suspect[traits]]):
@@ -72,18 +72,18 @@ def steadied(fit: Fitted) -> Iterator[Reason]:
         yield Reason("note", "separation", message, tuple(fit.traits[found]))
 
 
-def shared_sigma(fit: Fitted) -> Iterator[Reason]:
+def shared_sigma(fit: FitState) -> Iterator[Reason]:
     """Gaussian traits on very different scales that share a sigma: on request, or for want of data to test it."""
     problem = fit.problem
     assembly = fit.assembly
     traits = np.flatnonzero(problem.with_sigma & problem.traits_where(lambda family: type(family) is Gaussian))
-    if len(traits) < 2 or np.ptp(problem.dispersion[0, traits]):
+    if len(traits) < 2 or np.ptp(problem.first_parameter[traits]):
         return
     scale = problem.scale[traits]
     if (ratio := scale.max() / scale.min()) < _UNEQUAL:
         return
-    if assembly.options.dispersion == "shared":
-        pvalue = sharing_pvalue(assembly, fit.estimate, fit.control)
+    if assembly.spec.options.dispersion == "shared":
+        pvalue = sharing_pvalue(assembly, fit.estimate)
     else:
         pvalue = assembly.ties.evidence.get("gaussian", 1.0)
     if pvalue >= _UNLIKELY:
@@ -99,7 +99,7 @@ def shared_sigma(fit: Fitted) -> Iterator[Reason]:
     yield Reason("caution", "scale", message, tuple(pair))
 
 
-def untested_residuals(fit: Fitted) -> Iterator[Reason]:
+def untested_residuals(fit: FitState) -> Iterator[Reason]:
     """Residuals that had to be taken as uncorrelated, beside a term that would absorb any correlation."""
     assembly = fit.assembly
     if not np.isnan(assembly.ties.evidence.get(CORRELATED, 1.0)):
@@ -120,11 +120,11 @@ def untested_residuals(fit: Fitted) -> Iterator[Reason]:
     yield Reason("caution", "residuals", message)
 
 
-def shared_by_copies(fit: Fitted) -> Iterator[Reason]:
+def shared_by_copies(fit: FitState) -> Iterator[Reason]:
     """Frequency weights beside a term with a level for each row, as in a table of response patterns."""
-    for number in fit.assembly.tiers.modelled if fit.frequencies.max() > 1 else ():
-        term = fit.problem.terms[number]
-        name = fit.assembly.terms[number].name
+    for number in fit.spec.term_names.modelled if fit.frequencies.max() > 1 else ():
+        term = fit.terms[number].term
+        name = fit.terms[number].labels.name
         if not term.on_traits and term.block.source is None and term.block.levels == fit.problem.rows:
             message = (
                 f"The copies of each weighted row share one effect of {name!r}, as identical replicates would. If "
@@ -133,7 +133,7 @@ def shared_by_copies(fit: Fitted) -> Iterator[Reason]:
             yield Reason("caution", "weights", message, (name,))
 
 
-def overdispersion(fit: Fitted) -> Iterator[Reason]:
+def overdispersion(fit: FitState) -> Iterator[Reason]:
     """Counts with far more scatter than a Poisson or binomial allows, given the random effects."""
     for family, traits in fit.problem.families:
         remedy = {"poisson": "nbinom2", "binomial": "betabinomial"}.get(family.name)
@@ -151,7 +151,7 @@ def overdispersion(fit: Fitted) -> Iterator[Reason]:
             yield Reason("caution", "overdispersion", message, tuple(labels))
 
 
-def _scatter(fit: Fitted) -> tuple[Array, Array]:
+def _scatter(fit: FitState) -> tuple[Array, Array]:
     """Each trait's sum of squared scores given the random effects over its expectation, times its cells; and those."""
     table = posterior_map(fit.problem)
     squares, expected = np.zeros((2, fit.problem.traits))
@@ -164,9 +164,9 @@ def _scatter(fit: Fitted) -> tuple[Array, Array]:
     return cells * squares / np.maximum(expected, 1e-300), cells
 
 
-def _culprits(fit: Fitted, traits: list[int], doubt: Array) -> list[str]:
+def _culprits(fit: FitState, traits: list[int], doubt: Array) -> list[str]:
     """The most doubtful slope of each trait."""
     design = fit.problem.fixed
-    doubt = doubt * np.where((design.features == 1).all(axis=1)[design.feature], 1e-3, 1)
+    doubt = doubt * np.where(design.is_intercept, 1e-3, 1)
     worst = (doubt[:, None] * (design.weights[:, traits] != 0)).argmax(axis=0)
-    return [fit.assembly.fixed.names[number] for number in dict.fromkeys(worst)]
+    return [fit.spec.fixed.names[number] for number in dict.fromkeys(worst)]

@@ -2,7 +2,6 @@
 
 import textwrap
 from dataclasses import dataclass
-from functools import cached_property
 
 import pandas as pd
 
@@ -10,7 +9,7 @@ from jsdm.parallel import engine_context
 from jsdm.results.checks import boundaries, community, optimum, responses
 from jsdm.results.checks.approximation import Approximation, at_risk, judge, measure
 from jsdm.results.checks.reason import Reason, figure
-from jsdm.results.covariance.sigma import Covariances
+from jsdm.results.state import FitState, once_per_fit
 
 _QUICK = (
     responses.separation,
@@ -82,37 +81,25 @@ class Verdict:
         return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
 
 
-class Checks(Covariances):
-    """The verdict on a fit."""
+def check(fit: FitState, thorough: bool) -> Verdict:
+    """See `Fit.check`."""
+    with engine_context():
+        found, judged = _approximation(fit) if thorough or at_risk(fit) else (None, [])
+        reasons = [*_quick_reasons(fit), *judged, *(_steadied(fit) if thorough else ())]
+    return Verdict(tuple(sorted(reasons, key=lambda reason: _ORDER.index(reason.severity))), found)
 
-    def check(self, thorough: bool = True) -> Verdict:
-        """Judge the fit: its convergence, information, starts, boundaries, separation, scatter and approximation.
 
-        Parameters
-        ----------
-        thorough
-            False keeps to the checks that `summary` shows, and leaves out two slower ones: separation that the
-            prior keeps finite, and the error of the approximation unless the fit is small and prone to it.
+@once_per_fit
+def _quick_reasons(fit: FitState) -> list[Reason]:
+    return [reason for check in _QUICK for reason in check(fit)]
 
-        Returns
-        -------
-        Verdict
-            Its `status` is "good", "caution" or "bad", and each of its `reasons` says what to do.
-        """
-        with engine_context():
-            found, judged = self._approximation if thorough or at_risk(self) else (None, [])
-            reasons = [*self._quick_reasons, *judged, *(self._steadied if thorough else ())]
-        return Verdict(tuple(sorted(reasons, key=lambda reason: _ORDER.index(reason.severity))), found)
 
-    @cached_property
-    def _quick_reasons(self) -> list[Reason]:
-        return [reason for check in _QUICK for reason in check(self)]
+@once_per_fit
+def _approximation(fit: FitState) -> tuple[Approximation, list[Reason]]:
+    found = measure(fit, fit.x)
+    return found, list(judge(fit, found))
 
-    @cached_property
-    def _approximation(self) -> tuple[Approximation, list[Reason]]:
-        found = measure(self, self.x)
-        return found, list(judge(self, found))
 
-    @cached_property
-    def _steadied(self) -> list[Reason]:
-        return list(responses.steadied(self))
+@once_per_fit
+def _steadied(fit: FitState) -> list[Reason]:
+    return list(responses.steadied(fit))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 _VARIANCE_SHARE = 1e-4
 _LOADING = 0.05
@@ -64,11 +64,11 @@ class Diagnostics:
     loading_threshold: float = _LOADING
 
 
-def diagnose(fit: Fitted, number: int, reported: dict[str, float]) -> Diagnostics:
+def diagnose(fit: FitState, number: int, reported: dict[str, float]) -> Diagnostics:
     """Examine one structured term, whose source has the `reported` parameters."""
-    term = fit.problem.terms[number]
-    labels = fit.assembly.terms[number]
-    parameters = fit.x[fit.layout.blocks[number]]
+    term = fit.terms[number].term
+    labels = fit.terms[number].labels
+    parameters = fit.terms[number].parameters
     structure = term.block.structure
     factor = term.block.factor(parameters)
     total = (factor**2).sum(axis=1)

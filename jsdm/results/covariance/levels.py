@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.errors import JsdmError
 from jsdm.linalg.dense import covariance_root
 from jsdm.results.inference.parameters import factor_parts
 from jsdm.results.inference.quantities import positions
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
+from jsdm.validation import check_choice
 
 Parts = Callable[[Array], tuple[Array, Array]]
 """Gives the two parts of a covariance ``shared shared' + diag(own)`` at any x."""
@@ -31,7 +31,7 @@ class Level:
         The rows and columns of its Sigma, and whether those are the traits.
     """
 
-    fit: Fitted
+    fit: FitState
     name: str
     terms: list[int]
     labels: pd.Index
@@ -40,7 +40,7 @@ class Level:
     @property
     def depends(self) -> Array:
         """The positions of its parameters in x."""
-        return np.concatenate([positions(self.fit.layout.blocks[number]) for number in self.terms])
+        return np.concatenate([positions(self.fit.terms[number].at.block) for number in self.terms])
 
     def parts(self, typical: bool) -> Parts:
         """Its Sigma. That of a single term goes with its K as given, unless it is wanted at a `typical` level."""
@@ -57,10 +57,10 @@ class Level:
         return summed
 
 
-def find_level(fit: Fitted, level: str | None) -> Level:
+def find_level(fit: FitState, level: str | None) -> Level:
     """The terms that a level names. Left out, it is the only level with a covariance between traits."""
-    tiers = fit.assembly.tiers
-    described = fit.assembly.terms
+    tiers = fit.spec.term_names
+    described = fit.spec.terms
     between = [i for i in tiers.modelled if described[i].per_trait]
     if level is None and between:
         return level_of(fit, tiers.beside(tiers.find_level(None, between)[0]))
@@ -69,22 +69,22 @@ def find_level(fit: Fitted, level: str | None) -> Level:
     return level_of(fit, tiers.find_level(level))
 
 
-def level_of(fit: Fitted, terms: list[int]) -> Level:
+def level_of(fit: FitState, terms: list[int]) -> Level:
     """Some terms on one grouping, as a level."""
-    tiers = fit.assembly.tiers
-    first = fit.assembly.terms[terms[0]]
+    tiers = fit.spec.term_names
+    first = fit.spec.terms[terms[0]]
     if len(terms) == 1:
         return Level(fit, first.name, terms, first.labels, first.per_trait)
     if fit.problem.terms[terms[0]].on_traits:
         raise tiers.ambiguous(terms)
     words = (word for word in reversed(tiers.aliases) if tiers.aliases[word] == terms)
-    return Level(fit, next(words, first.grouping), terms, fit.assembly.traits, True)
+    return Level(fit, next(words, first.grouping), terms, fit.spec.traits, True)
 
 
-def coefficient_parts(fit: Fitted, number: int, typical: bool = True, centred: bool = False) -> Parts:
+def coefficient_parts(fit: FitState, number: int, typical: bool = True, centred: bool = False) -> Parts:
     """A term's covariance between its own coefficients; see `factor_parts` for `centred`."""
-    block = fit.problem.terms[number].block
-    at = fit.layout.blocks[number]
+    block = fit.terms[number].block
+    at = fit.terms[number].at.block
     as_given = factor_parts(block, centred)
 
     def parts(x: Array) -> tuple[Array, Array]:
@@ -95,12 +95,12 @@ def coefficient_parts(fit: Fitted, number: int, typical: bool = True, centred: b
     return parts
 
 
-def trait_parts(fit: Fitted, number: int) -> Parts:
+def trait_parts(fit: FitState, number: int) -> Parts:
     """A term's covariance between the traits at a typical level. Slopes are averaged over the rows of the data."""
     by_coefficient = coefficient_parts(fit, number, centred=True)
-    if fit.assembly.terms[number].per_trait:
+    if fit.terms[number].labels.per_trait:
         return by_coefficient
-    design = fit.problem.terms[number].design
+    design = fit.terms[number].term.design
     traits = fit.problem.traits
     counts = fit.problem.row_weights
     moments = (design.features * counts) @ design.features.T / counts.sum()
@@ -133,6 +133,5 @@ def variance_of(parts: Parts, with_own: bool = True) -> Callable[[Array], Array]
 
 def counts_residual(link_residual: str) -> bool:
     """Whether the option asks for the link residual."""
-    if link_residual not in ("auto", "none"):
-        raise JsdmError(f"link_residual={link_residual!r} must be 'auto' or 'none'.")
+    check_choice("link_residual", link_residual, ("auto", "none"))
     return link_residual == "auto"

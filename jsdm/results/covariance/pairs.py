@@ -1,33 +1,30 @@
 """Covariances, correlations and partial correlations between pairs of traits, as functions of the parameters."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError
-from jsdm.inputs.labels import match_labels
+from jsdm.inputs.labels import Labels, select_labels
 from jsdm.linalg.dense import Cholesky, correlation
-from jsdm.results.covariance.sigma import Covariances, LevelSigma
+from jsdm.results.covariance.sigma import LevelSigma
 from jsdm.results.inference.quantities import Products, Quantity
+from jsdm.results.state import FitState
 
 
 class Pairs:
     """A level's Sigma among all its traits, or the chosen ones."""
 
-    def __init__(self, fit: Covariances, level: str | None, part: str, link_residual: str, traits: Any) -> None:
+    def __init__(self, fit: FitState, level: str | None, part: str, link_residual: str, traits: Labels) -> None:
         self.sigma = LevelSigma(fit, level, part, link_residual)
         self.parts = self.sigma.parts
         self.depends = self.sigma.depends
         self.labels = self.sigma.level.labels
-        self.low_rank = any(fit.problem.terms[i].block.structure.kind == "latent" for i in self.sigma.level.terms)
-        self.chosen = np.arange(len(self.labels))
-        if traits is not None:
-            wanted = traits if pd.api.types.is_list_like(traits) else [traits]
-            where = f"the traits of {self.sigma.level.name!r}"
-            self.chosen = np.unique(match_labels(wanted, self.labels, "the names in traits=", where))
+        self.low_rank = any(fit.terms[i].block.structure.kind == "latent" for i in self.sigma.level.terms)
+        where = f"the traits of {self.sigma.level.name!r}"
+        self.chosen = np.sort(select_labels(traits, self.labels, "traits", where))
 
     def variances(self) -> Quantity:
         """The diagonal."""

@@ -10,21 +10,22 @@ from jsdm.design.random.names import is_nested
 from jsdm.design.random.terms import once_per_level
 from jsdm.errors import JsdmError
 from jsdm.results.covariance.levels import coefficient_parts, counts_residual, level_of, trait_parts, variance_of
-from jsdm.results.covariance.sigma import Covariances
+from jsdm.results.covariance.sigma import link_residuals
 from jsdm.results.inference.quantities import Quantity
+from jsdm.results.state import FitState
 
 Variance = Callable[[Array], Array]
 
 
-def communality(fit: Covariances, level: str | None, link_residual: str) -> Quantity:
+def communality(fit: FitState, level: str | None, link_residual: str) -> Quantity:
     """The variance of a level's latent axes, over all of that level's."""
-    tiers = fit.assembly.tiers
+    tiers = fit.spec.term_names
     terms = fit.problem.terms
     latent = [i for i in tiers.modelled if terms[i].block.structure.kind == "latent"]
     named = tiers.find_level(level, latent, "latent")
     number = named[0]
     beside = sorted({i for one in named for i in tiers.beside(one)})
-    whole = level_of(fit, beside if fit.assembly.terms[number].per_trait else named)
+    whole = level_of(fit, beside if fit.terms[number].labels.per_trait else named)
     shared = variance_of(level_of(fit, named).parts(typical=True), with_own=False)
     total = [variance_of(whole.parts(typical=True))]
     if counts_residual(link_residual) and whole.per_trait:
@@ -34,12 +35,12 @@ def communality(fit: Covariances, level: str | None, link_residual: str) -> Quan
     return _share(fit, whole.labels, [shared], total)
 
 
-def repeatability(fit: Covariances, level: str | None) -> Quantity:
+def repeatability(fit: FitState, level: str | None) -> Quantity:
     """The variance of the terms that are constant within a unit, over that of all terms and the residual."""
-    tiers = fit.assembly.tiers
+    tiers = fit.spec.term_names
     terms = fit.problem.terms
     in_rows = [i for i in tiers.modelled if not terms[i].on_traits]
-    unit = tiers.unit_of_row
+    unit = fit.assembly.unit_of_row
     if level not in (None, "unit") or not in_rows:
         named = tiers.on_grouping.get(str(level)) or tiers.find_level(level, in_rows, "grouping")
         unit = terms[tiers.find(tiers.names[named[0]], in_rows, "grouping")].level
@@ -51,11 +52,11 @@ def repeatability(fit: Covariances, level: str | None) -> Quantity:
     return _share(fit, fit.traits, [variances[i] for i in between], [*variances.values(), residual])
 
 
-def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Quantity:
+def phylo_signal(fit: FitState, level: str | None, link_residual: str) -> Quantity:
     """Rho times the variance of a structured level, over the variance of every term and the residual."""
-    tiers = fit.assembly.tiers
+    tiers = fit.spec.term_names
     terms = fit.problem.terms
-    labels = fit.assembly.terms
+    labels = fit.spec.terms
     structured = [i for i in tiers.modelled if terms[i].block.source is not None]
     inherited = [i for i in structured if labels[i].term.source == "phylo"]
     inherited = inherited or [i for i in structured if labels[i].term.source == "animal"]
@@ -73,7 +74,7 @@ def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Qua
 
     def related(i: int) -> Variance:
         whole = variance(i)
-        return lambda x: terms[i].block.strength(x[fit.layout.blocks[i]]) * whole(x)
+        return lambda x: terms[i].block.strength(x[fit.terms[i].at.block]) * whole(x)
 
     total = [variance(i) for i in tiers.modelled if terms[i].on_traits == on_traits]
     if counts_residual(link_residual) and not on_traits:
@@ -82,12 +83,12 @@ def phylo_signal(fit: Covariances, level: str | None, link_residual: str) -> Qua
     return _share(fit, index, [related(i) for i in numbers], total, most)
 
 
-def term_variance(fit: Covariances, number: int) -> Variance:
+def term_variance(fit: FitState, number: int) -> Variance:
     """The variance that a term gives each trait, at a typical level and over the rows of the data."""
     return variance_of(trait_parts(fit, number))
 
 
-def residual_variance(fit: Covariances) -> Variance:
+def residual_variance(fit: FitState) -> Variance:
     """Each trait's residual variance on the link scale: sigma squared, or the link residual."""
     problem = fit.problem
     correlated = [term_variance(fit, number) for number in problem.residual]
@@ -96,17 +97,17 @@ def residual_variance(fit: Covariances) -> Variance:
 
     def variance(x: Array) -> Array:
         independent = (fit.layout.phi(x)[:1] ** 2).sum(axis=0) * scaling
-        return fit.link_residuals(x) + independent + sum(part(x) for part in correlated)
+        return link_residuals(fit, x) + independent + sum(part(x) for part in correlated)
 
     return variance
 
 
-def _residual_terms(fit: Covariances) -> list[int]:
+def _residual_terms(fit: FitState) -> list[int]:
     """The terms that are a residual written out: plain, without axes, and with one cell of each trait to a level."""
     found = []
-    for number in fit.assembly.tiers.modelled:
-        term = fit.problem.terms[number]
-        labels = fit.assembly.terms[number]
+    for number in fit.spec.term_names.modelled:
+        term = fit.terms[number].term
+        labels = fit.terms[number].labels
         plain = labels.per_trait and term.block.source is None and term.block.structure.kind != "latent"
         if plain and once_per_level(term.level, fit.problem.observed).all():
             found.append(number)
@@ -114,7 +115,7 @@ def _residual_terms(fit: Covariances) -> list[int]:
 
 
 def _share(
-    fit: Covariances, index: pd.Index, part: Sequence[Variance], whole: Sequence[Variance], most: float = 1.0
+    fit: FitState, index: pd.Index, part: Sequence[Variance], whole: Sequence[Variance], most: float = 1.0
 ) -> Quantity:
     def value(x: Array) -> Array:
         top, bottom = (sum((variance(x) for variance in some), np.zeros(len(index))) for some in (part, whole))

@@ -1,18 +1,18 @@
 """The covariance between traits at a level, and the strength of its source."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.errors import JsdmError
 from jsdm.linalg.dense import correlation
 from jsdm.results.covariance.levels import counts_residual, find_level
-from jsdm.results.covariance.strength import SourceStrength, source_strength
+from jsdm.results.covariance.strength import SourceStrength, term_strength
 from jsdm.results.inference.quantities import positions
-from jsdm.results.prediction.predict import Prediction
+from jsdm.results.prediction.predict import fitted_means
+from jsdm.results.state import FitState, once_per_fit
+from jsdm.validation import check_choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,73 +37,43 @@ class TraitCovariance:
         return f"Sigma of {self.level!r} ({self.part})\n{self.Sigma!r}"
 
 
-class Covariances(Prediction):
-    """The terms' covariances."""
+@once_per_fit
+def mean_response(fit: FitState) -> Array:
+    """Each trait's mean fitted response."""
+    if fit.problem.gaussian:
+        return np.zeros(fit.problem.traits)  # the Gaussian link residual needs none
+    counts = fit.problem.observed * fit.problem.weights
+    return (fitted_means(fit) * counts).sum(axis=1, where=fit.problem.observed) / counts.sum(axis=1)
 
-    @cached_property
-    def mean_response(self) -> Array:
-        if self.problem.gaussian:
-            return np.zeros(self.problem.traits)  # the Gaussian link residual needs none
-        counts = self.problem.observed * self.problem.weights
-        return (self.fitted_means * counts).sum(axis=1, where=self.problem.observed) / counts.sum(axis=1)
 
-    def link_residuals(self, x: Array) -> Array:
-        """Each trait's variance on the link scale from its family, at its mean fitted response."""
-        variance = np.zeros((self.problem.traits, 1))
-        for family, traits, _, phi in self.problem.by_family(self.layout.phi(x)):
-            variance[traits] = family.link_residual(self.mean_response[traits, None], phi)
-        return variance[:, 0]
+def link_residuals(fit: FitState, x: Array) -> Array:
+    """Each trait's variance on the link scale from its family, at its mean fitted response."""
+    variance = np.zeros((fit.problem.traits, 1))
+    for family, traits, _, phi in fit.problem.by_family(fit.layout.phi(x)):
+        variance[traits] = family.link_residual(mean_response(fit)[traits, None], phi)
+    return variance[:, 0]
 
-    def extract_Sigma(
-        self, level: str | None = None, part: str = "total", link_residual: str = "auto"
-    ) -> TraitCovariance:
-        """The covariance between traits at a level, summed over its terms, or that between one term's coefficients.
 
-        A structured term's Sigma goes with its K as given. Where it is added to another term or to a link residual,
-        it is first multiplied by the mean of K's diagonal, which makes it the covariance at a typical level.
+def extract_Sigma(fit: FitState, level: str | None, part: str, link_residual: str) -> TraitCovariance:
+    """See `Fit.extract_Sigma`."""
+    sigma = LevelSigma(fit, level, part, link_residual)
+    matrix = sigma.matrix(fit.x)
+    labels = sigma.level.labels
+    terms = sigma.level.terms
+    structured = len(terms) == 1 and fit.problem.terms[terms[0]].block.source is not None
+    return TraitCovariance(
+        Sigma=pd.DataFrame(matrix, labels.copy(), labels.copy()),
+        R=pd.DataFrame(correlation(matrix), labels.copy(), labels.copy()),
+        level=sigma.level.name,
+        part=part,
+        source_strength=term_strength(fit, terms[0]) if structured else None,
+    )
 
-        Parameters
-        ----------
-        level
-            "unit", "unit_obs", "cluster", "phy", "animal", "spatial", "temporal", "residual", a grouping column, or
-            the name of one term. It may be left out when only one level fits.
-        part
-            "total", "shared" for the loadings' part, or "unique" for Psi.
-        link_residual
-            "auto" adds each family's own variance on the link scale to the total's diagonal, and "none" does not.
-            The Gaussian sigma is never added.
 
-        Returns
-        -------
-        TraitCovariance
-        """
-        sigma = LevelSigma(self, level, part, link_residual)
-        matrix = sigma.matrix(self.x)
-        labels = sigma.level.labels
-        terms = sigma.level.terms
-        structured = len(terms) == 1 and self.problem.terms[terms[0]].block.source is not None
-        return TraitCovariance(
-            Sigma=pd.DataFrame(matrix, labels.copy(), labels.copy()),
-            R=pd.DataFrame(correlation(matrix), labels.copy(), labels.copy()),
-            level=sigma.level.name,
-            part=part,
-            source_strength=source_strength(self, terms[0]) if structured else None,
-        )
-
-    def source_strength(self, level: str | None = None) -> SourceStrength:
-        """How closely a structured term's levels follow its tree, pedigree, kernel, mesh or series.
-
-        Parameters
-        ----------
-        level
-            As for `extract_Sigma`.
-
-        Returns
-        -------
-        SourceStrength
-        """
-        structured = [i for i, term in enumerate(self.problem.terms) if term.block.source is not None]
-        return source_strength(self, self.assembly.tiers.find(level, structured, "structured"))
+def source_strength(fit: FitState, level: str | None) -> SourceStrength:
+    """See `Fit.source_strength`."""
+    structured = [i for i, term in enumerate(fit.problem.terms) if term.block.source is not None]
+    return term_strength(fit, fit.spec.term_names.find(level, structured, "structured"))
 
 
 class LevelSigma:
@@ -117,13 +87,12 @@ class LevelSigma:
         The positions in x that it depends on.
     """
 
-    def __init__(self, fit: Covariances, level: str | None, part: str, link_residual: str) -> None:
-        if part not in ("total", "shared", "unique"):
-            raise JsdmError(f"part={part!r} must be 'total', 'shared' or 'unique'.")
+    def __init__(self, fit: FitState, level: str | None, part: str, link_residual: str) -> None:
+        check_choice("part", part, ("total", "shared", "unique"))
         self.fit = fit
         self.part = part
         self.level = find_level(fit, level)
-        linked = counts_residual(link_residual) and self.level.per_trait and bool(fit.link_residuals(fit.x).any())
+        linked = counts_residual(link_residual) and self.level.per_trait and bool(link_residuals(fit, fit.x).any())
         self.typical = linked or len(self.level.terms) > 1
         self._parts = self.level.parts(self.typical)
         self._adds_residual = linked and part == "total"
@@ -136,7 +105,7 @@ class LevelSigma:
         shared, own = self._parts(x)
         own = own * (self.part != "shared")
         if self._adds_residual:
-            own = own + self.fit.link_residuals(x)
+            own = own + link_residuals(self.fit, x)
         return shared * (self.part != "unique"), own
 
     def matrix(self, x: Array) -> Array:

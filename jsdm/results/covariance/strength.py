@@ -8,18 +8,16 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.engine.optimise.estimate import finish, make_objective
-from jsdm.engine.optimise.lbfgs import Lbfgs
-from jsdm.engine.parameters import off_boundaries
+from jsdm.engine import Likelihood
 from jsdm.errors import JsdmError, suggestion
-from jsdm.parallel import engine_context
 from jsdm.results.covariance.diagnostics import Diagnostics, diagnose
 from jsdm.results.inference.intervals import intervals
 from jsdm.results.inference.parameters import source_parameters
 from jsdm.results.inference.parameters import strength as estimated_rho
 from jsdm.results.inference.restricted import restricted
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
+_OFF_BOUNDARY = 0.03  # in typical units
 BOUNDARY = 1e-4
 
 
@@ -50,23 +48,22 @@ class SourceStrength:
     parameters: dict[str, float] = field(repr=False)
     resolved_scale: str
     boundary: bool
-    fit: Fitted = field(repr=False)
-    term: int = field(repr=False)
+    _fit: FitState = field(repr=False)
+    _term: int = field(repr=False)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Flags for a weak source, weak loadings and, in space, a range that cannot be told from rho."""
-        return diagnose(self.fit, self.term, self.parameters)
+        return diagnose(self._fit, self._term, self.parameters)
 
     @cached_property
     def nll_score_rho(self) -> float:
         """The slope of the negated log-likelihood in rho, with the other parameters held."""
-        fit = self.fit
+        fit = self._fit
         step = 1e-5
-        x = _without_rho(fit, self.term, fit.x)
+        x = np.delete(fit.x, fit.terms[self._term].at.rho)
         ends = max(self.value - step, 0.0), min(self.value + step, 1.0)
-        with engine_context():
-            low, high = (make_objective(fit.problem.with_rho(self.term, rho)).evaluate(x).value for rho in ends)
+        low, high = (-Likelihood(fit.problem.with_rho(self._term, rho)).loglik(x) for rho in ends)
         return (high - low) / (ends[1] - ends[0])
 
     @property
@@ -96,16 +93,16 @@ class SourceStrength:
         -------
         lower, upper
         """
-        fit = self.fit
+        fit = self._fit
         names = list(self.parameters)
         if parm in names:
-            quantity = source_parameters(fit, self.term, derived=True).pick([names.index(parm)])
+            quantity = source_parameters(fit, self._term, derived=True).pick([names.index(parm)])
         elif parm != "rho":
             raise JsdmError(f"This term has no {parm!r}. {suggestion(parm, ['rho', *names])}")
         elif self.status == "fixed":
             raise JsdmError(f"Rho was fixed at {self.value:g}, so it has no interval. Write rho=None to estimate it.")
         else:
-            quantity = estimated_rho(fit, self.term)
+            quantity = estimated_rho(fit, self._term)
         _, lower, upper = intervals(fit, [quantity], method, alpha, nsim, seed, reml).iloc[0]
         return lower, upper
 
@@ -124,43 +121,37 @@ class SourceStrength:
         pandas.DataFrame
             With `rho` and `loglik`.
         """
-        peak = source_strength(restricted(self.fit, reml), self.term)
+        peak = term_strength(restricted(self._fit, reml), self._term)
         default = np.append(np.sin(np.linspace(0, np.pi / 2, 31)) ** 2, peak.value)
         grid = np.unique(np.asarray(default if rho is None else rho, float))
         if not ((grid >= 0) & (grid <= 1)).all():
             raise JsdmError("Each value of rho must lie between 0 and 1.")
-        fit = peak.fit
+        fit = peak._fit
         starts = [fit.x, *(other.x for other in fit.estimate.other_peaks)]
-        loglik = np.max([_sweep(fit, self.term, x, grid) for x in starts], axis=0)
+        loglik = np.max([_sweep(fit, self._term, x, grid) for x in starts], axis=0)
         return pd.DataFrame({"rho": grid, "loglik": loglik})
 
 
-def _sweep(fit: Fitted, number: int, peak: Array, grid: Array) -> Array:
+def _sweep(fit: FitState, number: int, peak: Array, grid: Array) -> Array:
     """The best log-likelihood at each rho of a grid, followed outwards from one peak."""
-    rho = fit.problem.terms[number].block.strength(peak[fit.layout.blocks[number]])
+    rho = fit.terms[number].block.strength(peak[fit.terms[number].at.block])
     loglik = np.empty(len(grid))
     for outwards in (np.flatnonzero(grid < rho)[::-1], np.flatnonzero(grid >= rho)):
-        x = _without_rho(fit, number, peak)
+        x = np.delete(peak, fit.terms[number].at.rho)
         for i in outwards:
-            with engine_context():
-                objective = make_objective(fit.problem.with_rho(number, float(grid[i])))
-                point = finish(Lbfgs(objective, off_boundaries(objective.layout, x, 0.03)), fit.control).point
+            held = Likelihood(fit.problem.with_rho(number, float(grid[i])))
+            point = held.climb([held.layout.off_boundaries(x, _OFF_BOUNDARY)], fit.control)
             x = point.x
             loglik[i] = -point.value
     return loglik
 
 
-def _without_rho(fit: Fitted, number: int, x: Array) -> Array:
-    """The parameters of the problem that holds one term's rho."""
-    return np.delete(x, fit.layout.blocks[number].stop - 1) if fit.problem.terms[number].block.rho is None else x
-
-
-def source_strength(fit: Fitted, number: int) -> SourceStrength:
+def term_strength(fit: FitState, number: int) -> SourceStrength:
     """Describe one structured term."""
-    block = fit.problem.terms[number].block
-    labels = fit.assembly.terms[number]
+    block = fit.terms[number].block
+    labels = fit.terms[number].labels
     assert block.source is not None
-    parameters = fit.x[fit.layout.blocks[number]]
+    parameters = fit.terms[number].parameters
     rho = block.strength(parameters)
     own = block.source.report(parameters[block.source_slice])
     status = "estimated" if block.rho is None else "fixed"

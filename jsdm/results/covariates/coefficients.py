@@ -9,23 +9,21 @@ from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.design.fixed.encoding import Feature
-from jsdm.engine.predict.augmented_rows import join
-from jsdm.engine.predict.delta_method import parameter_variance
-from jsdm.engine.predict.forecast import at_targets
-from jsdm.engine.problem import Problem
+from jsdm.engine import Problem, at_targets, join, parameter_variance
 from jsdm.errors import JsdmError
 from jsdm.inputs.labels import label_text
 from jsdm.parallel import engine_context
-from jsdm.results.prediction.predict import Prediction, check_alpha
-from jsdm.results.state import Fitted
+from jsdm.results.prediction.predict import estimates_root
+from jsdm.results.state import FitState
+from jsdm.validation import fraction
 
 
-def trait_coefficients(fit: Prediction, alpha: float) -> pd.DataFrame:
+def trait_coefficients(fit: FitState, alpha: float) -> pd.DataFrame:
     """Each trait's whole coefficient of each covariate: its fixed, fourth-corner, ``lv=`` and random parts together."""
     problem = fit.problem
-    fixed = fit.assembly.fixed
-    varying = {i: labels.encoding for i, labels in enumerate(fit.assembly.terms) if problem.terms[i].on_traits}
-    driven = {i: labels.lv_covariates for i, labels in enumerate(fit.assembly.terms) if labels.lv_covariates}
+    fixed = fit.spec.fixed
+    varying = {i: labels.encoding for i, labels in enumerate(fit.spec.terms) if problem.terms[i].on_traits}
+    driven = {i: labels.lv_covariates for i, labels in enumerate(fit.spec.terms) if labels.lv_covariates}
     features = list(dict.fromkeys(f for part in [fixed, *driven.values(), *varying.values()] for f in part.features))
     if not features:
         raise JsdmError("The model has no coefficients. Pass level= to see a term's random effects.")
@@ -41,7 +39,7 @@ def trait_coefficients(fit: Prediction, alpha: float) -> pd.DataFrame:
         at = fit.layout.fixed
         variance = spread.multiply(spread @ fit.covariance.matrix[at, at]).sum(axis=1)
         estimate, se = (part.reshape(len(features), -1).T for part in (spread @ fit.x[at], np.sqrt(variance)))
-    if (aliasing := fit.assembly.aliasing) is not None:
+    if (aliasing := fit.spec.aliasing) is not None:
         whole = aliasing.encoding
         cells = fit.assembly.training.sheet.placement.unknown
 
@@ -58,10 +56,10 @@ def trait_coefficients(fit: Prediction, alpha: float) -> pd.DataFrame:
     return _with_intervals(index, estimate, se, alpha)
 
 
-def level_effects(fit: Prediction, number: int, alpha: float) -> pd.DataFrame:
+def level_effects(fit: FitState, number: int, alpha: float) -> pd.DataFrame:
     """The effects of a term on the rows, by level, covariate and trait. One that all traits share has the trait ""."""
-    term = fit.problem.terms[number]
-    labels = fit.assembly.terms[number]
+    term = fit.terms[number].term
+    labels = fit.terms[number].labels
     member = np.unique(term.level, return_index=True)[1]
     count = len(labels.encoding.features)
     like = np.tile(member, count)
@@ -75,9 +73,9 @@ def level_effects(fit: Prediction, number: int, alpha: float) -> pd.DataFrame:
     return table[reached.repeat(len(member))]
 
 
-def corner_coefficients(fit: Fitted) -> list[int]:
+def corner_coefficients(fit: FitState) -> list[int]:
     """The places of the fixed effects that multiply a covariate with an attribute of the traits."""
-    fixed = fit.assembly.fixed
+    fixed = fit.spec.fixed
     grid = fit.assembly.training.sheet.grid
     mixed = {
         product: any(map(grid.on_traits, product.factors)) and not any(map(grid.is_trait, product.factors))
@@ -86,9 +84,9 @@ def corner_coefficients(fit: Fitted) -> list[int]:
     return [at for at, product in enumerate(fixed.products) if mixed[product] and fixed.features[fixed.feature[at]]]
 
 
-def fourth_corner(fit: Prediction, alpha: float) -> pd.DataFrame:
+def fourth_corner(fit: FitState, alpha: float) -> pd.DataFrame:
     """The coefficients of products of a covariate and an attribute of the traits."""
-    fixed = fit.assembly.fixed
+    fixed = fit.spec.fixed
     found = {}
     for at in corner_coefficients(fit):
         feature = fixed.features[fixed.feature[at]]
@@ -112,16 +110,16 @@ def blank_rows(problem: Problem, like: Array) -> Problem:
     return replace(rows, observed=np.zeros(rows.y.shape, bool), offset=0)
 
 
-def _centred(fit: Prediction, number: int, features: Array) -> Array:
+def _centred(fit: FitState, number: int, features: Array) -> Array:
     """Made-up values of a term's features, as its design would hold them."""
-    encoding = fit.assembly.terms[number].encoding
+    encoding = fit.terms[number].labels.encoding
     if encoding.centres is None:
         return features
     return features - np.outer(encoding.centres, features[encoding.features.index(frozenset())])
 
 
 def _isolate(
-    fit: Prediction, like: Array, fixed: Any, shown: dict[int, Array], lv_covariates: dict[int, Array]
+    fit: FitState, like: Array, fixed: Any, shown: dict[int, Array], lv_covariates: dict[int, Array]
 ) -> tuple[Array, Array]:
     """Eta and its standard error at made-up rows, which have only these features of the fixed part and of some terms.
 
@@ -138,10 +136,10 @@ def _isolate(
             )
         )
     features = np.zeros(rows.fixed.features.shape) + fixed
-    rows = replace(rows, fixed=replace(rows.fixed, features=features), terms=tuple(terms))
+    rows = rows.with_rows(replace(rows.fixed, features=features), tuple(terms))
     with engine_context():
         forecast = at_targets(join(fit.problem, rows, frozenset(range(len(terms))) - set(shown)), fit.x)
-        return forecast.mean, np.sqrt(forecast.variance + parameter_variance(forecast, fit.covariance_root))
+        return forecast.mean, np.sqrt(forecast.variance + parameter_variance(forecast, estimates_root(fit)))
 
 
 def _parts(feature: Feature) -> list[str]:
@@ -154,7 +152,7 @@ def feature_name(feature: Feature) -> str:
 
 
 def _with_intervals(index: pd.MultiIndex, estimate: Array, se: Array, alpha: float) -> pd.DataFrame:
-    check_alpha(alpha)
+    fraction("alpha", alpha)
     estimate = estimate.ravel()
     se = se.ravel()
     half = special.ndtri(1 - alpha / 2) * se

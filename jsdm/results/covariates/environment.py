@@ -8,13 +8,14 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.fixed.encoding import Encoding
-from jsdm.engine.predict.delta_method import STEP
-from jsdm.engine.predict.posterior import Posterior, posterior_map
+from jsdm.engine import DELTA_STEP, Posterior, posterior_map
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.formula.graph import Product
-from jsdm.inputs.labels import match_labels
+from jsdm.inputs.labels import Labels, select_labels
 from jsdm.linalg.dense import covariance_root
-from jsdm.results.prediction.predict import Prediction
+from jsdm.results.prediction.predict import estimates_root
+from jsdm.results.state import FitState
+from jsdm.validation import Seed, generator
 
 
 class Slopes:
@@ -32,14 +33,14 @@ class Slopes:
         For each trait whose fixed effects have no estimate in some rows, the weights of the rows in which they have.
     """
 
-    def __init__(self, fit: Prediction) -> None:
+    def __init__(self, fit: FitState) -> None:
         problem = fit.problem
-        terms = fit.assembly.terms
+        terms = fit.spec.terms
         self.fit = fit
         self.table = posterior_map(problem)
         varying = [i for i, term in enumerate(problem.terms) if term.on_traits]
         self.posterior = Posterior(self.table, fit.x) if varying else None
-        encodings = [fit.assembly.fixed, *(labels.lv_covariates for labels in terms if labels.lv_covariates)]
+        encodings = [fit.spec.fixed, *(labels.lv_covariates for labels in terms if labels.lv_covariates)]
         encodings += [terms[i].encoding for i in varying]
         values = np.vstack([self.table.features(problem), *(problem.terms[i].design.features for i in varying)])
         products = [product for encoding in encodings for product in _row_products(encoding)]
@@ -66,15 +67,15 @@ class Slopes:
     def draws(self, count: int, rng: np.random.Generator) -> Array:
         """Draws from the normal approximation to the estimate's uncertainty, (features, traits, count)."""
         x = self.fit.x
-        root = self.fit.covariance_root
+        root = estimates_root(self.fit)
         posterior = self.posterior
         moves = (self.table.jacobian(x).T @ root).reshape(*self.table.shape, -1)[self.table.linear]
         if posterior is not None:
             base = posterior.state.slopes
-            moved = [posterior.moved(x + STEP * direction).slopes - base for direction in root.T]
+            moved = [posterior.moved(x + DELTA_STEP * direction).slopes - base for direction in root.T]
             own = posterior.precision.slopes_root.reshape(*base.shape, -1)
             moves = np.pad(moves, [(0, 0), (0, 0), (0, own.shape[2])])
-            moves = np.vstack([moves, np.dstack([np.dstack(moved) / STEP, own])])
+            moves = np.vstack([moves, np.dstack([np.dstack(moved) / DELTA_STEP, own])])
         return self.estimate[..., None] + moves[self.kept] @ rng.standard_normal((moves.shape[2], count))
 
     def _whole(self, coefficients: Array, posterior: Posterior | None) -> Array:
@@ -82,7 +83,7 @@ class Slopes:
         return np.vstack([coefficients[self.table.linear], *random])[self.kept]
 
 
-def covariate_variances(fit: Prediction, groups: Any) -> dict[str, Array]:
+def covariate_variances(fit: FitState, groups: Mapping[str, Labels] | None) -> dict[str, Array]:
     """The covariates' joint variance, split between groups in proportion to the variance of each alone."""
     slopes = Slopes(fit)
     names = np.array(_group_names(slopes.products, groups), object)
@@ -92,15 +93,15 @@ def covariate_variances(fit: Prediction, groups: Any) -> dict[str, Array]:
     return {name: variance * share for name, variance in alone.items()}
 
 
-def environment_correlations(fit: Prediction, traits: Any, alpha: float, nsim: int, seed: Any) -> pd.DataFrame:
+def environment_correlations(fit: FitState, traits: Labels, alpha: float, nsim: int, seed: Seed) -> pd.DataFrame:
     """For each pair of traits, the correlation over the rows between what the covariates add to their predictors."""
     slopes = Slopes(fit)
     chosen = np.arange(len(fit.traits))
     if not slopes.products:
         raise JsdmError("The model has no covariates, so nothing is due to the environment. Add some to the formula.")
     if traits is not None:
-        chosen = np.unique(match_labels(_as_list(traits), fit.traits, "the names in traits=", "the fit"))
-    values = np.dstack([slopes.estimate, slopes.draws(nsim, np.random.default_rng(seed))])[:, chosen]
+        chosen = np.sort(select_labels(traits, fit.traits, "traits"))
+    values = np.dstack([slopes.estimate, slopes.draws(nsim, generator(seed))])[:, chosen]
     sd = np.sqrt(slopes.covariance.diagonal()) + 1e-300
     vectors = np.tensordot(covariance_root(slopes.covariance / sd / sd[:, None]).T * sd, values, 1)
     with np.errstate(invalid="ignore"):  # a trait without slopes has no correlations
@@ -127,7 +128,7 @@ def _row_products(encoding: Encoding) -> list[Product]:
     return found
 
 
-def _group_names(products: list[Product], groups: Any) -> list[str]:
+def _group_names(products: list[Product], groups: Mapping[str, Labels] | None) -> list[str]:
     """Each product's group: the one that names it, else the one that names a column in it, else its own."""
     spelling: dict[frozenset[Any], str] = {}
     labels = [spelling.setdefault(frozenset(p.factors), ":".join(node.label for node in p.factors)) for p in products]

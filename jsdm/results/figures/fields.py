@@ -9,21 +9,20 @@ import scipy.sparse as sp
 
 from jsdm.arrays import Array
 from jsdm.covariance.sources.space import SpatialSource
-from jsdm.engine.predict.augmented_rows import stack
-from jsdm.engine.predict.posterior import term_scores
+from jsdm.engine import stack, term_scores
 from jsdm.parallel import engine_context
 from jsdm.results.covariates.coefficients import blank_rows
 from jsdm.results.inference.parameters import axes_rotation, axis_names
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 
-def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def vertex_fields(fit: FitState, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The effects on each trait or coefficient, and the scores of `extract_ordination`, by vertex.
 
     Both are the part that is smooth in space: they leave out what rho or ``lv=`` adds at the sampled points alone.
     """
-    block = fit.problem.terms[number].block
-    parameters = fit.x[fit.layout.blocks[number]]
+    block = fit.terms[number].block
+    parameters = fit.terms[number].parameters
     source = block.source
     known = block.levels
     assert isinstance(source, SpatialSource)
@@ -38,11 +37,11 @@ def vertex_fields(fit: Fitted, number: int) -> tuple[pd.DataFrame, pd.DataFrame]
     )
     with engine_context():
         scores = term_scores(stack(fit.problem, replace(rows, terms=tuple(terms))), fit.x)[number].mode[:, known:].T
-    design = fit.problem.terms[number].design
+    design = fit.terms[number].term.design
     spread = np.sqrt((design.features**2).mean(axis=1))[design.feature]
     typical = fit.problem.scale[(design.weights != 0).argmax(axis=1)] / spread
     factor = block.uncentred(block.factor(parameters))
-    effects = _cleared(scores @ factor.T, typical, fit.assembly.terms[number].labels)
+    effects = _cleared(scores @ factor.T, typical, fit.terms[number].labels.labels)
     if block.structure.kind != "latent":
         return effects, effects.iloc[:, :0]
     shared = block.structure.shared

@@ -1,34 +1,31 @@
 """Choose and arrange what the figures of a fit show."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.engine.predict.forecast import linear_predictor
-from jsdm.engine.predict.posterior import posterior_map
-from jsdm.errors import JsdmError, listing, suggestion
-from jsdm.inputs.labels import match_labels
+from jsdm.engine import linear_predictor, posterior_map
+from jsdm.errors import JsdmError, suggestion
+from jsdm.inputs.labels import Labels, match_labels, select_labels
 from jsdm.results.covariates.coefficients import level_effects, trait_coefficients
 from jsdm.results.covariates.grid import gradient_table
 from jsdm.results.prediction.cells import training_series
-from jsdm.results.prediction.predict import Prediction, prediction_table, warn_of_inflation
-from jsdm.results.state import Fitted
+from jsdm.results.prediction.predict import prediction_table, warn_of_inflation
+from jsdm.results.state import FitState
 
 _RESPONSES = 12
 
 
-def chosen(wanted: Any, available: Any, option: str) -> pd.Index:
-    """The labels that an option names, in its order and in the fit's spelling."""
-    wanted = list(dict.fromkeys(wanted)) if pd.api.types.is_list_like(wanted) else [wanted]
-    available = pd.Index(available).unique()
-    if not wanted:
-        raise JsdmError(f"{option}= is empty. Choose from {listing(available)}.")
-    return available[match_labels(wanted, available, f"the names in {option}=", f"the fit's {listing(available)}")]
+def chosen(wanted: Labels, available: Iterable[Hashable], option: str) -> pd.Index:
+    """The labels that an option asks for, in its order."""
+    known = pd.Index(available).unique()
+    return known[select_labels(wanted, known, option)]
 
 
-def keep(table: pd.DataFrame, column: str, wanted: Any, option: str) -> pd.DataFrame:
+def keep(table: pd.DataFrame, column: str, wanted: Labels, option: str) -> pd.DataFrame:
     """The rows of a table that an option asks for, in its order; all of them for None."""
     if wanted is None:
         return table
@@ -36,17 +33,17 @@ def keep(table: pd.DataFrame, column: str, wanted: Any, option: str) -> pd.DataF
     return table.iloc[np.argsort(place, kind="stable")[(place < 0).sum() :]]
 
 
-def find_origin(fit: Fitted, level: str | None, kind: type, what: str) -> tuple[int, Any]:
+def find_origin(fit: FitState, level: str | None, kind: type, what: str) -> tuple[int, Any]:
     """The term that a level names, among those with one kind of origin, and that origin."""
-    among = [i for i, labels in enumerate(fit.assembly.terms) if isinstance(labels.origin, kind)]
-    number = fit.assembly.tiers.find(level, among, what)
-    return number, fit.assembly.terms[number].origin
+    among = [i for i, labels in enumerate(fit.spec.terms) if isinstance(labels.origin, kind)]
+    number = fit.spec.term_names.find(level, among, what)
+    return number, fit.terms[number].labels.origin
 
 
-def named_term(fit: Fitted, level: str) -> int:
+def named_term(fit: FitState, level: str) -> int:
     """The one term that a level names. Beside lme4's bare bars, that is the term with a keyword."""
-    tiers = fit.assembly.tiers
-    with_keyword = [i for i in tiers.matching(level) if fit.assembly.terms[i].term.mode]
+    tiers = fit.spec.term_names
+    with_keyword = [i for i in tiers.matching(level) if fit.terms[i].labels.term.mode]
     return tiers.find(level, with_keyword or None)
 
 
@@ -60,10 +57,10 @@ def axis_positions(axes: Any, count: int) -> list[int]:
 
 
 def effect_panels(
-    fit: Prediction, number: int | None, covariates: Any, traits: Any, alpha: float
+    fit: FitState, number: int | None, covariates: Labels, traits: Labels, alpha: float
 ) -> tuple[pd.DataFrame, str]:
     """The coefficients, or the effects of a term on the rows, with their `row` and `panel`; and what they are."""
-    if number is not None and not fit.problem.terms[number].on_traits:
+    if number is not None and not fit.terms[number].term.on_traits:
         table = keep(level_effects(fit, number, alpha), "covariate", covariates, "covariates")
         table = keep(table, "trait", traits, "traits")
         panels = table["covariate"]
@@ -85,9 +82,9 @@ def effect_panels(
     return table.assign(row=table["trait"], panel=table["covariate"]), "Coefficient"
 
 
-def response_panels(fit: Prediction, along: str, traits: Any, alpha: float) -> tuple[pd.DataFrame, str | None]:
+def response_panels(fit: FitState, along: str, traits: Labels, alpha: float) -> tuple[pd.DataFrame, str | None]:
     """Predictions along a covariate, with their `x` and `panel`; and a note if only some traits were picked."""
-    own = [labels.name for labels, term in zip(fit.assembly.terms, fit.problem.terms) if term.on_traits]
+    own = [labels.name for labels, term in zip(fit.spec.terms, fit.problem.terms) if term.on_traits]
     gradient = gradient_table(fit, along, 100)
     found = prediction_table(fit, gradient, on_link=False, re_form=own, se_fit=True, given=None, alpha=alpha)
     names = fit.assembly.training.traits
@@ -111,40 +108,38 @@ def gradient_positions(values: pd.Series) -> pd.Series:
     return values if values.dtype.kind in "iuf" else pd.Series(pd.Categorical(values, list(values)), values.index)
 
 
-def observations(fit: Prediction, along: str) -> pd.DataFrame:
+def observations(fit: FitState, along: str) -> pd.DataFrame:
     """Each response `y`, on the scale of the predictions, with its `x` and `panel`."""
     problem = fit.problem
     y = training_series(fit, np.where(problem.observed, problem.y / problem.trials, np.nan), "y").to_numpy()
     return pd.DataFrame({"x": data_column(fit, along), "y": y, "panel": cell_traits(fit)}).dropna()
 
 
-def fixed_predictor(fit: Fitted) -> pd.Series:
+def fixed_predictor(fit: FitState) -> pd.Series:
     """Each cell's eta without random effects, in the order of `fittedvalues`."""
     eta = linear_predictor(fit.problem, posterior_map(fit.problem), fit.x)
     return training_series(fit, eta, "Linear predictor, without random effects", np.nan).reset_index(drop=True)
 
 
-def data_column(fit: Fitted, name: Any) -> pd.Series:
+def data_column(fit: FitState, name: Any) -> pd.Series:
     """A column of the data, with a value for each cell in the order of `fittedvalues`."""
     frame = fit.assembly.frame
     if name not in frame.columns:
         raise JsdmError(f"{name!r} is not a column of the data. {suggestion(name, frame.columns)}")
-    return (
-        frame[name].repeat(len(fit.assembly.training.traits) if fit.assembly.graph.wide else 1).reset_index(drop=True)
-    )
+    return frame[name].repeat(len(fit.assembly.training.traits) if fit.spec.graph.wide else 1).reset_index(drop=True)
 
 
-def cell_traits(fit: Fitted) -> pd.Series:
+def cell_traits(fit: FitState) -> pd.Series:
     """The trait of each cell, in the order of `fittedvalues`."""
     training = fit.assembly.training
     codes = np.broadcast_to(training.trait, _cells(fit)[0].shape).ravel()
     return pd.Series(pd.Categorical.from_codes(codes, training.traits))
 
 
-def level_values(fit: Fitted, number: int, given: Any) -> pd.Series:
+def level_values(fit: FitState, number: int, given: Any) -> pd.Series:
     """A value for each of a term's levels, from a column of the data or from a Series indexed by level."""
-    term = fit.problem.terms[number]
-    index = fit.assembly.terms[number].level_index
+    term = fit.terms[number].term
+    index = fit.terms[number].labels.level_index
     if isinstance(given, pd.Series):
         return given.iloc[match_labels(index, given.index, "the levels", "the index of colour=")]
     if not isinstance(given, str):
@@ -161,6 +156,6 @@ def level_values(fit: Fitted, number: int, given: Any) -> pd.Series:
     return groups.first()
 
 
-def _cells(fit: Fitted) -> tuple[Array, ...]:
+def _cells(fit: FitState) -> tuple[Array, ...]:
     placement = fit.assembly.training.sheet.placement
     return np.broadcast_arrays(placement.row, placement.trait)

@@ -1,30 +1,28 @@
 """Wald, profile and bootstrap intervals for any `Quantity`."""
 
 from collections.abc import Sequence
-from numbers import Integral
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.engine.inference.bootstrap import bootstrap
-from jsdm.errors import JsdmError, suggestion, warn
+from jsdm.engine import bootstrap
+from jsdm.errors import JsdmError, warn
 from jsdm.results.inference.profiles import profile_ends
 from jsdm.results.inference.quantities import Quantity
 from jsdm.results.inference.restricted import basis, check_reml, restricted
 from jsdm.results.inference.wald import wald_ends
-from jsdm.results.prediction.predict import check_alpha
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
+from jsdm.validation import check_choice, fraction, whole_number
 
+BOOTSTRAP_DRAWS = 500
 _METHODS = ("wald", "profile", "bootstrap")
 _HELD_VALUES = 30_000_000  # replicates times values in memory at once
-_REPLICATES: WeakKeyDictionary[Fitted, tuple[tuple[int, int], Array]] = WeakKeyDictionary()
 
 
 def intervals(
-    fit: Fitted,
+    fit: FitState,
     quantities: Sequence[Quantity],
     method: str,
     alpha: float,
@@ -33,10 +31,9 @@ def intervals(
     reml: bool | str = "auto",
 ) -> pd.DataFrame:
     """The `estimate`, `lower` and `upper` of every value of some quantities."""
-    check_alpha(alpha)
+    fraction("alpha", alpha)
     check_reml(reml)
-    if method not in _METHODS:
-        raise JsdmError(f"method={method!r} is not a kind of interval. {suggestion(method, _METHODS)}")
+    check_choice("method", method, _METHODS)
     height = -special.ndtri(alpha / 2)
     notes = {"method": method, "alpha": alpha}
     # A restricted refit estimates the fixed effects too, so one bootstrap serves all quantities.
@@ -68,16 +65,16 @@ def _around(estimate: Array, ends: Array, index: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, index)
 
 
-def _replicates(fit: Fitted, nsim: int, seed: int) -> Array:
+def _replicates(fit: FitState, nsim: int, seed: int) -> Array:
     """The refits that converged. A fit's latest are kept, so that all its tables can share them."""
-    if not (isinstance(nsim, Integral) and nsim > 1 and isinstance(seed, Integral) and seed >= 0):
-        raise JsdmError(f"nsim={nsim!r} must be a whole number from 2, and seed={seed!r} one from 0.")
+    whole_number("nsim", nsim, least=2)
+    whole_number("seed", seed, least=0)
     if np.any((fit.problem.weights != 1) & fit.problem.observed):
         raise JsdmError("A case weight stands for identical rows, which a bootstrap cannot draw. Use method='profile'.")
-    if fit not in _REPLICATES or _REPLICATES[fit][0] != (nsim, seed):
+    if (nsim, seed) not in fit.replicates:
         draws = bootstrap(fit.problem, fit.x, fit.control, nsim, seed)
-        _REPLICATES[fit] = (nsim, seed), draws[np.isfinite(draws).all(axis=1)]
-    draws = _REPLICATES[fit][1]
+        fit.replicates = {(nsim, seed): draws[np.isfinite(draws).all(axis=1)]}
+    draws = fit.replicates[nsim, seed]
     if len(draws) < 2:
         raise JsdmError(f"{nsim - len(draws)} of {nsim} bootstrap refits failed. Call check() for the reasons.")
     if len(draws) < nsim:

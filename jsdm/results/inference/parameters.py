@@ -7,20 +7,20 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.covariance.block import Block
-from jsdm.engine.parameters import ParameterLayout
+from jsdm.engine import ParameterLayout
 from jsdm.inputs.labels import label_text
 from jsdm.linalg.rotation import principal_rotation
 from jsdm.results.inference.quantities import Quantity, positions
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 
-def reported(fit: Fitted) -> list[Quantity]:
+def reported(fit: FitState) -> list[Quantity]:
     """Every parameter, the fixed effects first."""
     terms = [quantity for number in range(len(fit.problem.terms)) for quantity in term_parameters(fit, number)]
     return [q for q in (fixed_effects(fit), *terms, family_parameters(fit)) if len(q.index)]
 
 
-def derived_parameters(fit: Fitted) -> list[Quantity]:
+def derived_parameters(fit: FitState) -> list[Quantity]:
     """What follows from the sources' parameters, such as a range, and is not among the `reported` ones."""
     found = []
     for number, term in enumerate(fit.problem.terms):
@@ -30,13 +30,13 @@ def derived_parameters(fit: Fitted) -> list[Quantity]:
     return found
 
 
-def fixed_effects(fit: Fitted) -> Quantity:
+def fixed_effects(fit: FitState) -> Quantity:
     """The coefficients."""
     at = fit.layout.fixed
-    return Quantity(pd.Index(fit.assembly.fixed.names), lambda x: x[at], positions(at), elementwise=True)
+    return Quantity(pd.Index(fit.spec.fixed.names), lambda x: x[at], positions(at), elementwise=True)
 
 
-def family_parameters(fit: Fitted) -> Quantity:
+def family_parameters(fit: FitState) -> Quantity:
     """Dispersions and the like: ``phi[trait]`` for one trait's, and ``phi`` for one that all its traits share."""
     at = fit.layout.dispersion
     found = fit.layout.family_parameters
@@ -117,11 +117,11 @@ def axis_names(count: int) -> pd.Index:
     return pd.Index([f"LV{axis + 1}" for axis in range(count)])
 
 
-def term_parameters(fit: Fitted, number: int) -> Iterator[Quantity]:
+def term_parameters(fit: FitState, number: int) -> Iterator[Quantity]:
     """One term's Sigma or loadings and Psi, its drivers' effects, its source's parameters and rho."""
-    block = fit.problem.terms[number].block
-    labels = fit.assembly.terms[number]
-    at = fit.layout.blocks[number]
+    block = fit.terms[number].block
+    labels = fit.terms[number].labels
+    at = fit.terms[number].at.block
     structure = block.structure
     names = [label_text(label) for label in labels.labels]
     depends = positions(at)
@@ -159,39 +159,39 @@ def term_parameters(fit: Fitted, number: int) -> Iterator[Quantity]:
         yield strength(fit, number)
 
 
-def strength(fit: Fitted, number: int) -> Quantity:
+def strength(fit: FitState, number: int) -> Quantity:
     """A term's estimated rho."""
-    block = fit.problem.terms[number].block
-    at = fit.layout.blocks[number]
-    index = pd.Index([f"{fit.assembly.terms[number].name}.rho"])
-    return Quantity(index, lambda x: np.array([block.strength(x[at])]), np.array([at.stop - 1]), 0.0, 1.0)
+    block = fit.terms[number].block
+    at = fit.terms[number].at.block
+    index = pd.Index([f"{fit.terms[number].labels.name}.rho"])
+    return Quantity(index, lambda x: np.array([block.strength(x[at])]), positions(fit.terms[number].at.rho), 0.0, 1.0)
 
 
-def source_parameters(fit: Fitted, number: int, derived: bool = False) -> Quantity:
+def source_parameters(fit: FitState, number: int, derived: bool = False) -> Quantity:
     """A source's parameters, such as kappa; with `derived`, also what follows from them, such as the range."""
-    block = fit.problem.terms[number].block
-    at = fit.layout.blocks[number]
+    block = fit.terms[number].block
+    at = fit.terms[number].at.block
     source = block.source
     own = positions(at)[block.source_slice]
     assert source is not None
     keys = list(source.report(fit.x[own]))[: None if derived else len(own)]
     lower, upper = np.array([source.bounds(key) for key in keys]).T
-    index = pd.Index([f"{fit.assembly.terms[number].name}.{key}" for key in keys])
+    index = pd.Index([f"{fit.terms[number].labels.name}.{key}" for key in keys])
     return Quantity(index, lambda x: np.array([source.report(x[own])[key] for key in keys]), own, lower, upper)
 
 
-def driver_effects(layout: ParameterLayout, number: int, x: Array) -> Array:
+def lv_effects(layout: ParameterLayout, number: int, x: Array) -> Array:
     """The effects of ``lv=`` covariates on a term's unrotated scores, (covariates, axes), on the users' scale."""
     term = layout.problem.terms[number]
-    effects = x[layout.lv_covariates[number]].reshape(len(term.lv_covariates), term.block.structure.shared)
-    return effects * np.sqrt(term.block.unit(x[layout.blocks[number]]))
+    effects = x[layout.terms[number].lv].reshape(len(term.lv_covariates), term.block.structure.shared)
+    return effects * np.sqrt(term.block.unit(x[layout.terms[number].block]))
 
 
-def _loadings(fit: Fitted, number: int, names: list[str]) -> Iterator[Quantity]:
-    block = fit.problem.terms[number].block
-    labels = fit.assembly.terms[number]
+def _loadings(fit: FitState, number: int, names: list[str]) -> Iterator[Quantity]:
+    block = fit.terms[number].block
+    labels = fit.terms[number].labels
     layout = fit.layout
-    at = layout.blocks[number]
+    at = layout.terms[number].block
     shared = block.structure.shared
     like = user_factor(block, fit.x[at])[:, :shared] @ axes_rotation(block, fit.x[at])
     free = np.nonzero(block.structure.index[:, :shared] >= 0)
@@ -201,10 +201,10 @@ def _loadings(fit: Fitted, number: int, names: list[str]) -> Iterator[Quantity]:
         return (user_factor(block, x[at])[:, :shared] @ axes_rotation(block, x[at], like))[free]
 
     def effects(x: Array) -> Array:
-        return (driver_effects(layout, number, x) @ axes_rotation(block, x[at], like)).ravel()
+        return (lv_effects(layout, number, x) @ axes_rotation(block, x[at], like)).ravel()
 
     index = pd.Index([f"{labels.name}.Lambda[{names[row]},{axes[axis]}]" for row, axis in zip(*free)])
     yield Quantity(index, loadings, positions(at))
     if labels.lv_covariates is not None:
         index = pd.Index([f"{labels.name}.lv[{name},{axis}]" for name in labels.lv_covariates.names for axis in axes])
-        yield Quantity(index, effects, np.append(positions(at), positions(layout.lv_covariates[number])))
+        yield Quantity(index, effects, np.append(positions(at), positions(layout.terms[number].lv)))

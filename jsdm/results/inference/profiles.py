@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.inference.profile import Measure, Profile
-from jsdm.engine.parameters import off_boundaries
+from jsdm.engine import Measure, Profile
 from jsdm.errors import listing, warn
 from jsdm.parallel import run_many
 from jsdm.results.inference.quantities import Quantity, positions
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 
-def profile_ends(fit: Fitted, quantity: Quantity, height: float) -> tuple[Array, float]:
+def profile_ends(fit: FitState, quantity: Quantity, height: float) -> tuple[Array, float]:
     """The ends of each value's interval, and how far above the fit's log-likelihood any profile came."""
     job = partial(_one_interval, fit, quantity, height)
     control = fit.control
@@ -31,12 +30,12 @@ class AngleScale:
     Variances, rho and dispersions all meet their bounds at a finite slope on this scale, so a profile can reach them.
     """
 
-    def __init__(self, fit: Fitted, quantity: Quantity) -> None:
+    def __init__(self, fit: FitState, quantity: Quantity) -> None:
         self.low = float(np.squeeze(quantity.lower))
         self.high = float(np.squeeze(quantity.upper))
         self.bounds = int(np.isfinite(self.low)) + int(np.isfinite(self.high))
         self.bound = self.low if np.isfinite(self.low) else self.high
-        self.unit = float(quantity.value(off_boundaries(fit.layout, fit.x, 0.3))[0]) - self.bound
+        self.unit = float(quantity.value(fit.layout.off_boundaries(fit.x, 0.3))[0]) - self.bound
 
     def forward(self, value: Any) -> Any:
         if not self.bounds:
@@ -53,13 +52,13 @@ class AngleScale:
         return self.low + (self.high - self.low) * np.sin(angle) ** 2
 
 
-def _one_interval(fit: Fitted, quantity: Quantity, height: float, number: int) -> list[float]:
+def _one_interval(fit: FitState, quantity: Quantity, height: float, number: int) -> list[float]:
     quantity = quantity.pick([number])
     typical = fit.layout.scale
     scale = AngleScale(fit, quantity)
     depends = quantity.narrowed(fit.x, typical).depends
     angle = replace(quantity, value=lambda x: scale.forward(quantity.value(x)), depends=depends, elementwise=False)
-    sources = [j for t, at in zip(fit.problem.terms, fit.layout.blocks) for j in positions(at)[t.block.source_slice]]
+    sources = [j for at in fit.layout.terms for j in positions(at.source)]
     measure = Measure(
         lambda x: float(angle.value(x)[0]),
         lambda x: np.bincount(depends, angle.slopes(x, typical).ravel(), len(x)).astype(float),
@@ -67,7 +66,7 @@ def _one_interval(fit: Fitted, quantity: Quantity, height: float, number: int) -
         attainable=not np.isin(depends, sources).all(),
     )
     # The fit's own point has a history that a worker's lacks, and the last digits would show it.
-    objective = fit.optimum[0]
+    objective = fit.optimum.likelihood.objective
     optimum = objective.evaluate(fit.x)
     if not np.isfinite(optimum.value):
         return [np.nan, np.nan, 0.0]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 _STEP = 1e-5
 
@@ -101,12 +101,12 @@ def positions(at: slice) -> Array:
     return np.arange(at.start, at.stop)
 
 
-def standard_errors(fit: Fitted, quantity: Quantity) -> Array:
+def standard_errors(fit: FitState, quantity: Quantity) -> Array:
     """The standard error of each value."""
     return np.sqrt(np.maximum(quantity.variances(fit.x, fit.layout.scale, fit.covariance.matrix), 0))
 
 
-def joint_covariance(fit: Fitted, quantities: Sequence[Quantity]) -> Array:
+def joint_covariance(fit: FitState, quantities: Sequence[Quantity]) -> Array:
     """The covariance of all the values of several quantities."""
     return _joint(quantities, fit.x, fit.layout.scale, fit.covariance.matrix)
 

@@ -4,12 +4,11 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.engine.parameters import off_boundaries
 from jsdm.results.inference.quantities import Quantity
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 
-def wald_ends(fit: Fitted, quantity: Quantity, height: float) -> Array:
+def wald_ends(fit: FitState, quantity: Quantity, height: float) -> Array:
     """Symmetric intervals on the plain, log or logit scale, as the bounds suggest; Fisher's z is a logit.
 
     Those scales put a bound infinitely far away, and say nothing when the estimate is on or near it. Such values use
@@ -20,11 +19,11 @@ def wald_ends(fit: Fitted, quantity: Quantity, height: float) -> Array:
     return bounded_ends(value, height * np.sqrt(variance), low, high, shrunk)
 
 
-def wald_moments(fit: Fitted, quantity: Quantity) -> Array:
+def wald_moments(fit: FitState, quantity: Quantity) -> Array:
     """The values just off any boundary, their variances, and what they become when the model's variances shrink."""
     layout = fit.layout
     covariance = fit.covariance
-    x = off_boundaries(layout, fit.x, 1e-3)
+    x = layout.off_boundaries(fit.x, 1e-3)
     matrix = covariance.matrix
     if len(covariance.flat):
         # The inverse leaves flat directions out, which would make whatever moves along them look certain.

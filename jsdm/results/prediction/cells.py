@@ -7,10 +7,10 @@ import pandas as pd
 
 from jsdm.arrays import Array
 from jsdm.design.data.grid import Placement
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState
 
 
-def cell_index(fit: Fitted, frame: pd.DataFrame, wide: bool) -> pd.Index:
+def cell_index(fit: FitState, frame: pd.DataFrame, wide: bool) -> pd.Index:
     """The frame's index or, if each of its rows stands for every trait, that index by trait."""
     if not wide:
         return frame.index.copy()
@@ -22,7 +22,7 @@ def cell_index(fit: Fitted, frame: pd.DataFrame, wide: bool) -> pd.Index:
     return pd.MultiIndex([*rows.levels, traits], codes, names=[*rows.names, fit.traits.name], verify_integrity=False)
 
 
-def gather(fit: Fitted, cells: Array, placement: Placement, trait: Array, constant: Any = None) -> Array:
+def gather(fit: FitState, cells: Array, placement: Placement, trait: Array, constant: Any = None) -> Array:
     """The input's cells, flattened. Traits that never varied get their constant, or `constant` if that is given."""
     values = placement.gather(cells)
     training = fit.assembly.training
@@ -35,15 +35,15 @@ def gather(fit: Fitted, cells: Array, placement: Placement, trait: Array, consta
     return values
 
 
-def training_series(fit: Fitted, cells: Array, name: str, constant: Any = None) -> pd.Series:
+def training_series(fit: FitState, cells: Array, name: str, constant: Any = None) -> pd.Series:
     """A (traits, rows) array over the training data, as a series in the data's order."""
     assembly = fit.assembly
     training = fit.assembly.training
     values = gather(fit, cells, training.sheet.placement, training.trait, constant)
-    return pd.Series(values, cell_index(fit, assembly.frame, assembly.graph.wide), name=name, copy=False)
+    return pd.Series(values, cell_index(fit, assembly.frame, assembly.spec.graph.wide), name=name, copy=False)
 
 
-def response_mean(fit: Fitted, rows: Any, eta: Array, variance: Any = 0.0) -> Array:
+def response_mean(fit: FitState, rows: Any, eta: Array, variance: Any = 0.0) -> Array:
     """The mean response of some rows' cells, averaged over a normal distribution of eta."""
     mean = np.empty(eta.shape)
     for family, traits, size, phi in rows.by_family(fit.layout.phi(fit.x)):

@@ -7,16 +7,17 @@ and the normal distribution then supplies an upper tail that no site has shown.
 import numpy as np
 import pandas as pd
 
-from jsdm.engine.predict.forecast import at_training
+from jsdm.engine import at_training
 from jsdm.parallel import engine_context
 from jsdm.results.checks.reason import figure, named
 from jsdm.results.prediction.cells import response_mean
-from jsdm.results.state import Fitted
+from jsdm.results.state import FitState, once_per_fit
 
 _INFLATED = 10.0
 
 
-def inflated_means(fit: Fitted) -> pd.Series:
+@once_per_fit
+def inflated_means(fit: FitState) -> pd.Series:
     """The predicted mean over the observed one, largest first, for the traits at which it is over tenfold."""
     problem = fit.problem
     logged = problem.traits_where(lambda family: family.link_name == "log" and family.has_zeros)

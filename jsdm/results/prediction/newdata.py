@@ -1,6 +1,6 @@
 """Forecasts for a table, in chunks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,11 @@ from jsdm.design.data.grid import Placement
 from jsdm.design.data.responses import read_numbers
 from jsdm.design.newdata import NewData, is_wide, read_new, row_weights, warn_of_unknown
 from jsdm.design.random.meta_v import SAMPLE, with_samples
-from jsdm.engine.predict.augmented_rows import join
-from jsdm.engine.predict.forecast import Forecast, at_targets, at_training
-from jsdm.engine.predict.posterior import posterior_map
-from jsdm.engine.problem import Problem
+from jsdm.engine import Forecast, Problem, at_targets, at_training, join, posterior_map
 from jsdm.errors import JsdmError
 from jsdm.formula.syntax import Node
-from jsdm.inputs.frames import as_frame
-from jsdm.results.state import Fitted
+from jsdm.inputs.frames import TableLike, as_frame
+from jsdm.results.state import FitState
 
 _CHUNK_VALUES = 2_500_000
 
@@ -31,7 +28,7 @@ class Piece(NamedTuple):
     trait: Array
 
 
-def table_of(fit: Fitted, newdata: Any) -> pd.DataFrame:
+def table_of(fit: FitState, newdata: TableLike | None) -> pd.DataFrame:
     """The new data as a table, or the training data."""
     frame = fit.assembly.frame if newdata is None else as_frame(newdata, "newdata")
     if not len(frame):
@@ -39,9 +36,9 @@ def table_of(fit: Fitted, newdata: Any) -> pd.DataFrame:
     return frame
 
 
-def hidden_terms(fit: Fitted, re_form: Any) -> frozenset[int]:
+def hidden_terms(fit: FitState, re_form: str | Sequence[str] | None) -> frozenset[int]:
     """The terms that `re_form` leaves out."""
-    tiers = fit.assembly.tiers
+    tiers = fit.spec.term_names
     if isinstance(re_form, str) and re_form == "all":
         return frozenset()
     levels = [] if re_form is None else [re_form] if isinstance(re_form, str) else re_form
@@ -51,33 +48,37 @@ def hidden_terms(fit: Fitted, re_form: Any) -> frozenset[int]:
 
 
 def read_rows(
-    fit: Fitted, frame: pd.DataFrame, rows: slice = slice(None), hidden: frozenset[int] = frozenset(), given: Any = None
+    fit: FitState,
+    frame: pd.DataFrame,
+    rows: slice = slice(None),
+    hidden: frozenset[int] = frozenset(),
+    given: Any = None,
 ) -> NewData:
     """Read some rows of a table. Only in the training data do rows have ``.row`` levels that the fit knows."""
     training = fit.assembly.frame
     own = frame is training or (
         bool({".row", SAMPLE} & {*fit.assembly.training.needs.names} or fit.problem.residual) and frame.equals(training)
     )
-    part = (with_samples(fit.assembly.terms, frame) if own else frame).iloc[rows]
+    part = (with_samples(fit.spec.terms, frame) if own else frame).iloc[rows]
     if own:
         part = part.assign(**{".row": np.arange(len(frame))[rows]})
     return read_new(fit.assembly, part, hidden, given, own, _sizing_weights(fit, part, own))
 
 
-def _sizing_weights(fit: Fitted, part: pd.DataFrame, own: bool) -> Array | None:
+def _sizing_weights(fit: FitState, part: pd.DataFrame, own: bool) -> Array | None:
     """The weights of some rows, if the fit takes them for precisions or trials and the table has them."""
     assembly = fit.assembly
-    name = fit.assembly.options.weights
-    if not assembly.weighting.where(assembly.traits, "precisions", "proportions", "successes").any():
+    name = fit.assembly.weights
+    if not assembly.spec.weighting.where(assembly.spec.traits, "precisions", "proportions", "successes").any():
         return None
     if isinstance(name, str) and name in part.columns:
-        return np.nan_to_num(read_numbers(Node("name", name), part, assembly.evaluate))
+        return np.nan_to_num(read_numbers(Node("name", name), part, assembly.spec.evaluate))
     weights = row_weights(assembly)
     return weights[part[".row"]] if own and weights is not None else None
 
 
 def pieces(
-    fit: Fitted, frame: pd.DataFrame, hidden: frozenset[int] = frozenset(), given: Any = None, whole: bool = False
+    fit: FitState, frame: pd.DataFrame, hidden: frozenset[int] = frozenset(), given: Any = None, whole: bool = False
 ) -> Iterator[Piece]:
     """Forecast a table. It is read in one piece if `whole`, or if its rows inform each other through `given`."""
     training = fit.assembly.training
@@ -109,9 +110,9 @@ def _chunk_rows(problem: Problem) -> int:
     return max(_CHUNK_VALUES // (problem.traits + 5 + slots * (4 * slots + border)), problem.rows)
 
 
-def _unrelated(fit: Fitted, frame: pd.DataFrame) -> bool:
+def _unrelated(fit: FitState, frame: pd.DataFrame) -> bool:
     """Whether no random effect joins two rows of a wide table."""
-    for term, labels in zip(fit.problem.terms, fit.assembly.terms):
+    for term, labels, _, _ in fit.terms:
         names = list(labels.levels.columns)
         if term.on_traits or term.block.source or (set(names) <= set(frame) and frame.duplicated(names).any()):
             return False

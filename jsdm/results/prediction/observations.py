@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from jsdm.arrays import Array
-from jsdm.engine.problem import Problem
+from jsdm.engine import Problem
 from jsdm.families import Family
 from jsdm.families.averaging import normal_average
 from jsdm.families.base import Phi

@@ -9,56 +9,38 @@ import pandas as pd
 from scipy import special
 
 from jsdm.arrays import Array, ranges
-from jsdm.engine.predict.forecast import Forecast, at_training
-from jsdm.engine.problem import Problem
+from jsdm.engine import Forecast, Problem, at_training
 from jsdm.errors import JsdmError
 from jsdm.families import Family
 from jsdm.families.averaging import normal_average
 from jsdm.parallel import engine_context
 from jsdm.results.prediction.cells import training_series
-from jsdm.results.prediction.predict import Prediction
+from jsdm.results.prediction.predict import resid
+from jsdm.results.state import FitState
+from jsdm.validation import Seed, check_choice, generator
 
 _MOST_OBSERVATIONS = 20_000_000
 
 
-class Residuals(Prediction):
-    """Residuals."""
-
-    def residuals(self, kind: str = "quantile", seed: Any = None) -> pd.Series:
-        """Residuals of every cell.
-
-        Parameters
-        ----------
-        kind
-            "quantile" gives each response's place in its distribution given all the other cells, as a normal score,
-            drawn at random within a step of a discrete distribution. Under a right model these are standard normal,
-            however much the random effects absorb. "response" gives `resid`.
-        seed
-            A seed or a NumPy generator.
-
-        Returns
-        -------
-        pandas.Series
-            NaN for missing cells. A row with a frequency weight has that many quantile residuals, under one label.
-        """
-        if kind not in ("quantile", "response"):
-            raise JsdmError(f"kind={kind!r} must be 'quantile' or 'response'.")
-        if kind == "response":
-            return self.resid
-        # Taking a cell's own information out of its posterior loses every digit unless it has some noise.
-        problem = replace(self.problem, floor=np.maximum(self.problem.floor, 1e-6 * self.problem.scale**2))
-        repeated = self.frequencies.max() > 1
-        if repeated:
-            problem = _expanded(problem, self.frequencies)
-        rng = np.random.default_rng(seed)
-        phi = self.layout.phi(self.x)
-        with engine_context():
-            scores = np.hstack([_normal_scores(forecast, phi, rng) for forecast in at_training(problem, self.x)])
-        scores = np.where(problem.observed, scores, np.nan)
-        return _by_observation(self, scores) if repeated else training_series(self, scores, "residual", np.nan)
+def residuals(fit: FitState, kind: str, seed: Seed) -> pd.Series:
+    """See `Fit.residuals`."""
+    check_choice("kind", kind, ("quantile", "response"))
+    if kind == "response":
+        return resid(fit)
+    # Taking a cell's own information out of its posterior loses every digit unless it has some noise.
+    problem = replace(fit.problem, floor=np.maximum(fit.problem.floor, 1e-6 * fit.problem.scale**2))
+    repeated = fit.frequencies.max() > 1
+    if repeated:
+        problem = _expanded(problem, fit.frequencies)
+    rng = generator(seed)
+    phi = fit.layout.phi(fit.x)
+    with engine_context():
+        scores = np.hstack([_normal_scores(forecast, phi, rng) for forecast in at_training(problem, fit.x)])
+    scores = np.where(problem.observed, scores, np.nan)
+    return _by_observation(fit, scores) if repeated else training_series(fit, scores, "residual", np.nan)
 
 
-def residual_cells(fit: Prediction) -> Array:
+def residual_cells(fit: FitState) -> Array:
     """For each quantile residual, the place of its cell in `fittedvalues`."""
     copies = training_series(fit, fit.frequencies, "copies", 1).fillna(1).clip(lower=1).to_numpy(int)
     return np.repeat(np.arange(len(copies)), copies)
@@ -77,7 +59,7 @@ def _expanded(problem: Problem, frequencies: Array) -> Problem:
     return replace(problem.take(row), observed=ranges(0 * copies, copies) < frequencies[:, row], weights=each[:, row])
 
 
-def _by_observation(fit: Prediction, scores: Array) -> pd.Series:
+def _by_observation(fit: FitState, scores: Array) -> pd.Series:
     """The scores of an `_expanded` problem, each under the label of its cell."""
     copies = fit.frequencies.max(axis=0)
     place = residual_cells(fit)

@@ -1,26 +1,23 @@
 """The expected number of species at a site, and its uncertainty."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from jsdm.arrays import Array
 from jsdm.design.newdata import is_wide
-from jsdm.engine.predict.delta_method import sum_parameter_variance
-from jsdm.engine.predict.forecast import Forecast
-from jsdm.engine.predict.response import by_blocks, can_be_absent, presence
+from jsdm.engine import Forecast, by_blocks, presence, sum_parameter_variance
 from jsdm.errors import JsdmError
-from jsdm.inputs.labels import match_labels
+from jsdm.inputs.labels import Labels, select_labels
 from jsdm.results.prediction.newdata import pieces
-from jsdm.results.prediction.predict import Prediction, with_columns
+from jsdm.results.prediction.predict import estimates_root, with_columns
+from jsdm.results.state import FitState
 
 _STEP = 1e-3
 
 
 def richness(
-    fit: Prediction, frame: pd.DataFrame, hidden: frozenset[int], traits: Any, se_fit: bool, alpha: float
+    fit: FitState, frame: pd.DataFrame, hidden: frozenset[int], traits: Labels, se_fit: bool, alpha: float
 ) -> pd.DataFrame:
     """The sites of a table with `est` and, if wanted, `se`, `lower` and `upper`."""
     counted, certain = _counted(fit, traits)
@@ -49,7 +46,7 @@ def richness(
     return with_columns(sites, {"est": estimate + certain, "se": se, "lower": lower, "upper": upper})
 
 
-def _sites(fit: Prediction, frame: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+def _sites(fit: FitState, frame: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """A row for each site, and each row's site. Long data give a site's first row, without its trait and response."""
     training = fit.assembly.training
     grid = training.sheet.grid
@@ -66,20 +63,17 @@ def _sites(fit: Prediction, frame: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     return sites.iloc[np.unique(site, return_index=True)[1]], site
 
 
-def _counted(fit: Prediction, traits: Any) -> tuple[Array, int]:
+def _counted(fit: FitState, traits: Labels) -> tuple[Array, int]:
     """Which fitted traits count, and how many of those left out of the fit are always present."""
     training = fit.assembly.training
-    wanted = training.traits
-    if traits is not None:
-        names = traits if pd.api.types.is_list_like(traits) else [traits]
-        wanted = wanted[np.unique(match_labels(names, wanted, "the names in traits=", "the fit"))]
-    counted = fit.problem.traits_where(can_be_absent) & fit.traits.isin(wanted)
+    wanted = training.traits[np.sort(select_labels(traits, training.traits, "traits"))]
+    counted = fit.problem.traits_where(lambda family: family.can_be_absent) & fit.traits.isin(wanted)
     if not counted.any():
         raise JsdmError("Richness needs species that can be absent. Use a family with zeros, such as 'binomial'.")
     return counted, sum(abs(training.constants.get(label, 0)) > 0 for label in wanted)
 
 
-def _expected(fit: Prediction, forecast: Forecast, counted: Array, se_fit: bool) -> Array:
+def _expected(fit: FitState, forecast: Forecast, counted: Array, se_fit: bool) -> Array:
     """Each row's richness and, by the delta method, its standard error."""
     eta = forecast.mean
     unknown = forecast.hidden_variance + forecast.new_variance
@@ -101,6 +95,6 @@ def _expected(fit: Prediction, forecast: Forecast, counted: Array, se_fit: bool)
     in_variance = 0.5 * (above + below - 2 * centre) / _STEP**2
     in_phi = [(present(eta, phi + step[:, None]) - centre) / step.sum() for step in 1e-6 * np.eye(len(phi))]
     variance = forecast.sum_variance(in_eta) + sum_parameter_variance(
-        forecast, fit.covariance_root, in_eta, in_variance, in_phi
+        forecast, estimates_root(fit), in_eta, in_variance, in_phi
     )
     return np.array([centre.sum(axis=0), np.sqrt(variance)])

@@ -17,7 +17,7 @@ from jsdm.covariance.block import Block
 from jsdm.covariance.structure import SigmaStructure, make_structure
 from jsdm.design.identifiability.rank_test import compressed_relationships
 from jsdm.design.random.terms import once_per_level
-from jsdm.engine.problem import Design, Term
+from jsdm.engine import Design, Term
 from jsdm.selection.anova.nested_means import Aligned, NotNested, has_residual
 
 _SIGMA = "the residual sigma"
@@ -95,12 +95,12 @@ def covariance_edge(small: Aligned, large: Aligned) -> Nesting:
 
 def _slots(one: Aligned, probes: Array) -> Iterator[_Slot]:
     problem = one.fit.problem
-    terms = [(str(labels.term), term) for labels, term in zip(one.fit.assembly.terms, problem.terms)]
+    terms = [(str(labels.term), term) for labels, term in zip(one.fit.spec.terms, problem.terms)]
     noisy = [
-        t for family, own in problem.families if has_residual(family) for t in own if problem.dispersion[0, t] >= 0
+        t for family, own in problem.families if has_residual(family) for t in own if problem.first_parameter[t] >= 0
     ]
     if noisy:
-        block = Block(make_structure("indep", np.arange(len(noisy)), ties=problem.dispersion[0, noisy]), problem.rows)
+        block = Block(make_structure("indep", np.arange(len(noisy)), ties=problem.first_parameter[noisy]), problem.rows)
         design = Design(np.ones((1, problem.rows)), np.zeros(len(noisy), int), np.eye(problem.traits)[noisy])
         terms.append((_SIGMA, Term(block, design, np.arange(problem.rows), False, np.empty((0, problem.rows)))))
     for name, term in terms:

@@ -9,12 +9,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from jsdm.arrays import Array
-from jsdm.engine.optimise.starts import least_squares
-from jsdm.engine.problem import Design
+from jsdm.engine import Design, least_squares
 from jsdm.errors import JsdmError, listing
 from jsdm.families import Family
-from jsdm.results.fit import Fit
 from jsdm.results.prediction.cells import training_series
+from jsdm.results.state import FitState
 
 _EXTENSIONS = {
     "poisson": ("nbinom1", "nbinom2", "zi_poisson", "zi_nbinom2"),
@@ -41,7 +40,7 @@ class NotNested(JsdmError):
 class Aligned:
     """A fit, with the trait and row of each observed cell in an order that the compared fits share."""
 
-    fit: Fit
+    fit: FitState
     trait: Array
     row: Array
 
@@ -67,7 +66,7 @@ class Aligned:
         return bool(np.linalg.norm(residuals) <= 1e-6 * np.linalg.norm(values))
 
 
-def align(fits: list[Fit]) -> list[Aligned]:
+def align(fits: list[FitState]) -> list[Aligned]:
     """Match the fits' cells by their labels, and refuse fits to different data."""
     places = []
     for fit in fits:
@@ -101,7 +100,7 @@ def check_means(small: Aligned, large: Aligned) -> None:
         raise JsdmError("One fit uses REML and another ML. Refit them all with reml=False.")
     if not np.allclose(_known_variance(small), _known_variance(large), 1e-9, 0):
         raise NotNested("the meta_V")
-    names = pd.Index(small.fit.assembly.fixed.names)
+    names = pd.Index(small.fit.spec.fixed.names)
     design = small.matrix(one.fixed)
     sizes = np.sqrt(design.power(2).sum(axis=0))
     coefficients = np.random.default_rng(0).uniform(1, 2, len(names)) / sizes
@@ -114,7 +113,7 @@ def check_means(small: Aligned, large: Aligned) -> None:
                 "REML likelihoods cannot compare models with different fixed effects. Refit with reml=False."
             )
     if not large.spans(design @ coefficients):
-        lacking = names.difference(large.fit.assembly.fixed.names, sort=False)
+        lacking = names.difference(large.fit.spec.fixed.names, sort=False)
         raise NotNested(f"the fixed effects {listing(lacking, 3)}".strip())
     if not large.spans(small.values(one.offset) - large.values(other.offset)):
         raise NotNested("the offset")
@@ -144,7 +143,7 @@ def family_limits(small: Aligned, large: Aligned) -> int:
     return len(held)
 
 
-def _by_trait(fit: Fit) -> Iterator[tuple[Family, dict[str, int]]]:
+def _by_trait(fit: FitState) -> Iterator[tuple[Family, dict[str, int]]]:
     """Each trait's family, and the numbers of its parameters."""
     families = {trait: family for family, traits in fit.problem.families for trait in traits}
     for trait, numbers in enumerate(fit.problem.dispersion.T):

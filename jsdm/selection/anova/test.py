@@ -1,7 +1,6 @@
 """Likelihood-ratio tests between nested models."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -11,22 +10,26 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly
-from jsdm.design.choices.integration import by_laplace, by_quadrature, is_exact
+from jsdm.design.assembly import Assembly
+from jsdm.design.choices.integration import is_exact
 from jsdm.design.distributions.ties import writes_residual
-from jsdm.engine.coefficients import CoefficientMap
-from jsdm.engine.optimise.control import Control
-from jsdm.engine.optimise.estimate import estimate, make_objective
-from jsdm.engine.parameters import ParameterLayout
-from jsdm.engine.predict.simulate import draw_predictors, draw_responses
-from jsdm.engine.problem import Problem
+from jsdm.engine import (
+    ParameterLayout,
+    PriorScales,
+    draw_predictors,
+    draw_responses,
+    loosened,
+    posterior_map,
+)
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.parallel import engine_context, run_many
-from jsdm.results.fit import Fit
-from jsdm.results.refit import fit_as_assembled
-from jsdm.selection.alike import leading_ties, tied_like, tied_size
+from jsdm.results.fit import Fit, state_of
+from jsdm.results.refit import refit
+from jsdm.results.state import FitState
+from jsdm.selection.alike import by_laplace, by_quadrature, leading_ties, refitted, tied_like, tied_size, with_prior
 from jsdm.selection.anova.nested_covariance import covariance_edge
 from jsdm.selection.anova.nested_means import Aligned, align, check_means, family_limits
+from jsdm.validation import whole_number
 
 _DEFAULT_DRAWS = 99
 _TIED = 1e-4  # a statistic this small is the optimiser's error about zero
@@ -73,14 +76,15 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
     """
     if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
         raise JsdmError("anova compares two or more fits, as in anova(smaller, larger). For one fit, use wald_test().")
-    if nsim is not None and (not isinstance(nsim, int | np.integer) or nsim < 0):
-        raise JsdmError(f"nsim={nsim!r} must be a whole number from 0, or None.")
+    if nsim is not None:
+        whole_number("nsim", nsim, least=0)
+    whole_number("seed", seed, least=0)
     with engine_context():
         try:
-            order, models, references, changes = _nested(fits, keep_residuals=True)
+            order, models, references, changes = _nested(list(map(state_of, fits)), keep_residuals=True)
         except JsdmError:
             # A term that a larger model writes in place of the residual may be the very thing to test.
-            order, models, references, changes = _nested(fits, keep_residuals=False)
+            order, models, references, changes = _nested(list(map(state_of, fits)), keep_residuals=False)
     if changes:
         warn(f"To compare like with like, some models were refitted {' and '.join(changes)}.")
     rows: list[dict[str, Any]] = [{key: getattr(one.fit, key) for key in ("llf", "aic", "bic")} for one in models]
@@ -99,7 +103,7 @@ def anova(*fits: Fit, nsim: int | None = None, seed: int = 0, n_jobs: int | None
 
 
 def _nested(
-    fits: Sequence[Fit], keep_residuals: bool
+    fits: Sequence[FitState], keep_residuals: bool
 ) -> tuple[list[int], list[Aligned], list[tuple[list[int], str]], list[str]]:
     """The fits' order of size; the fits made alike, in that order; each test's reference; and what was changed."""
     alike, changes = _alike(fits, keep_residuals)
@@ -123,7 +127,7 @@ def _reference(small: Aligned, large: Aligned) -> tuple[list[int], str]:
     return [df - 1, df], f"chi2({df - 1}) and chi2({df}), mixed" + "; conservative" * (boundaries > 1)
 
 
-def _alike(fits: Sequence[Fit], keep_residuals: bool) -> tuple[list[Fit], list[str]]:
+def _alike(fits: Sequence[FitState], keep_residuals: bool) -> tuple[list[FitState], list[str]]:
     """The fits with one choice of the ties, the penalised traits and the integration; refitted where that is new."""
     assemblies = [fit.assembly for fit in fits]
     with_one_prior = partial(_with_one_penalised_set, align(list(fits)))
@@ -132,10 +136,7 @@ def _alike(fits: Sequence[Fit], keep_residuals: bool) -> tuple[list[Fit], list[s
         alike, change = make_alike(assemblies)
         changes += [change] if any(new is not old for new, old in zip(alike, assemblies)) else []
         assemblies = alike
-    alike_fits = [
-        fit if one is fit.assembly else fit_as_assembled(one, fit.control) for fit, one in zip(fits, assemblies)
-    ]
-    return alike_fits, changes
+    return refitted(fits, assemblies), changes
 
 
 def _with_one_set_of_ties(keep_residuals: bool, assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
@@ -152,18 +153,16 @@ def _with_one_set_of_ties(keep_residuals: bool, assemblies: list[Assembly]) -> t
 
 def _with_one_penalised_set(models: list[Aligned], assemblies: list[Assembly]) -> tuple[list[Assembly], str]:
     """Every trait that has the prior in any model gets it in all."""
-    priors = np.array([one.values(one.fit.problem.prior_sd[:, None]) for one in models])
+    priors = np.array([one.values(one.fit.problem.prior_scales.slopes[:, None]) for one in models])
     shared = priors.min(axis=0)
     differs = ~np.isclose(priors, priors[0]).all(axis=0)
-    if differs.any() and any(one.options.penalty != assemblies[0].options.penalty for one in assemblies):
+    if differs.any() and any(one.spec.options.penalty != assemblies[0].spec.options.penalty for one in assemblies):
         raise JsdmError("The fits have different values of penalty=. Refit them with the same.")
     found = []
     for assembly, model, own in zip(assemblies, models, priors):
         sd = np.empty(assembly.problem.traits)
         sd[model.trait] = shared
-        found.append(
-            assembly if np.allclose(own, shared) else replace(assembly, problem=replace(assembly.problem, prior_sd=sd))
-        )
+        found.append(assembly if np.allclose(own, shared) else with_prior(assembly, PriorScales.alike(sd)))
     return found, f"with the prior on {listing(models[0].fit.traits[np.unique(models[0].trait[differs])])}"
 
 
@@ -171,7 +170,7 @@ def _with_one_integration(assemblies: list[Assembly]) -> tuple[list[Assembly], s
     """Quadrature if any model needed it and all can have it, so that no approximation's error enters the statistic."""
     if any(one.problem.quadrature_points for one in assemblies):
         found = [
-            None if one.options.integration == "laplace" and not is_exact(one.problem) else by_quadrature(one)
+            None if one.spec.options.integration == "laplace" and not is_exact(one.problem) else by_quadrature(one)
             for one in assemblies
         ]
         if all(found):
@@ -179,7 +178,7 @@ def _with_one_integration(assemblies: list[Assembly]) -> tuple[list[Assembly], s
     return [by_laplace(one) for one in assemblies], "by the Laplace approximation"
 
 
-def _statistic(small: Fit, large: Fit) -> float:
+def _statistic(small: FitState, large: FitState) -> float:
     statistic = 2 * (small.estimate.value - large.estimate.value)
     if not (small.converged and large.converged):
         warn("A fit did not converge, so its test cannot be trusted. Call check() on it.")
@@ -215,18 +214,17 @@ def _draw_statistic(small: Aligned, large: Aligned, seed: np.random.SeedSequence
     problem = small.fit.problem
     x = small.fit.x
     rng = np.random.default_rng(seed)
-    table = CoefficientMap(ParameterLayout(problem))
+    table = posterior_map(problem)
     eta = next(iter(draw_predictors(problem, table, x, rng, 1)))
     y = small.values(draw_responses(problem, eta, table.layout, x, rng)[0])
-    null, full = (_minimum(one.fit.problem, one.cells(y), one.fit.control) for one in (small, large))
+    null, full = (_minimum(one.fit, one.cells(y)) for one in (small, large))
     return 2 * (null - full)
 
 
-def _minimum(problem: Problem, y: Array, control: Control) -> float:
+def _minimum(fit: FitState, y: Array) -> float:
     """The objective at its best for other responses, from the starts that the real data had; NaN on failure."""
-    objective = make_objective(replace(problem, y=y))
     try:
-        found = estimate(objective, replace(control, tolerance=max(control.tolerance, _SIMULATION_TOLERANCE)))[0]
+        found = refit(fit.assembly, y=y, control=loosened(fit.control, _SIMULATION_TOLERANCE))
     except JsdmError:
         return np.nan
-    return found.value if found.converged else np.nan
+    return found.estimate.value if found.converged else np.nan

@@ -6,29 +6,30 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly
+from jsdm.design.assembly import Assembly
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.inputs.frames import as_column, as_numbers, codes_of
 from jsdm.inputs.labels import match_labels
+from jsdm.validation import Seed, generator
 
 
-def assign_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any, seed: Any) -> pd.Series:
+def assign_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any, seed: Seed) -> pd.Series:
     """Each row's fold, as categories; missing for rows that the model leaves out. See `jsdm.cross_validate`."""
     frame = assembly.frame
     row = assembly.training.sheet.placement.row.reshape(len(frame), -1).max(axis=1)
     used = row >= 0
     if isinstance(folds, int | np.integer):
-        by_rows = by == ".row" or (by is None and assembly.tiers.unit is None)
+        by_rows = by == ".row" or (by is None and assembly.spec.term_names.unit is None)
         if by_rows and blocks is None and np.ndim(assembly.problem.weights):
             _refuse_frequencies(assembly)
         if by is None or by == ".row":
-            group = row[used] if by else assembly.tiers.unit_of_row[row[used]]
+            group = row[used] if by else assembly.unit_of_row[row[used]]
         else:
             group = codes_of(_complete(_column(frame, by, "by"), used, by))[0]
         group = np.unique(group, return_inverse=True)[1]
-        _check_count(folds, int(group.max()) + 1, by or assembly.tiers.unit)
+        _check_count(folds, int(group.max()) + 1, by or assembly.spec.term_names.unit)
         if blocks is None:
-            fold = np.random.default_rng(seed).permutation(np.arange(group.max() + 1) % folds)
+            fold = generator(seed).permutation(np.arange(group.max() + 1) % folds)
         else:
             fold = _bisect(_centres(frame, blocks, used, group), int(folds))
         codes = fold[group]
@@ -48,7 +49,7 @@ def describe_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any) 
     """What each fold holds out, in words."""
     if not isinstance(folds, int | np.integer):
         return f"one value of {folds!r} at a time" if isinstance(folds, str) else "the folds given"
-    grouping = by or assembly.tiers.unit
+    grouping = by or assembly.spec.term_names.unit
     what = "rows" if grouping in (None, ".row") else f"whole levels of {grouping!r}"
     if blocks is None:
         return f"{what}, dealt at random"
@@ -56,7 +57,7 @@ def describe_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any) 
 
 
 def _refuse_frequencies(assembly: Assembly) -> None:
-    if assembly.weighting.where(assembly.traits, "frequencies").any():
+    if assembly.spec.weighting.where(assembly.spec.traits, "frequencies").any():
         raise JsdmError(
             "The weights are frequencies, so a fold of rows would hold out every observation of a value at once. "
             "Repeat the rows in place of the weights, or hold out groups with by= or folds=."

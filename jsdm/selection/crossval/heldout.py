@@ -7,19 +7,13 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly
+from jsdm.design.assembly import Assembly
 from jsdm.design.data.grid import Placement
 from jsdm.design.data.responses import read_responses
 from jsdm.design.fixed.coding import evaluate_factor
 from jsdm.design.newdata import read_new, row_weights
 from jsdm.design.random.meta_v import with_samples
-from jsdm.engine.likelihood.objective import TIGHT
-from jsdm.engine.likelihood.quadrature.applicability import accurate_loglik
-from jsdm.engine.likelihood.shards import Laplace
-from jsdm.engine.predict.augmented_rows import stack
-from jsdm.engine.predict.forecast import AugmentedRows, at_targets
-from jsdm.engine.predict.posterior import posterior_map
-from jsdm.engine.problem import Problem
+from jsdm.engine import AugmentedRows, Likelihood, Problem, accurate_loglik, at_targets, stack
 from jsdm.inputs.frames import as_column
 from jsdm.inputs.labels import label_text
 
@@ -58,13 +52,13 @@ class HeldOut:
     def forecast(self, x: Array, given: Array) -> tuple[Array, Array]:
         """The mean and variance of eta, given the training data and the held-out cells of a mask of traits."""
         rows = replace(self.rows, observed=self.rows.observed & given[:, None])
-        carriers = stack(self.relevant, rows)
+        augmented = stack(self.relevant, rows)
         first = self.relevant.rows
-        new = np.zeros((len(rows.terms), carriers.rows), bool)
-        for flags, term, fitted in zip(new, carriers.terms, self.training.terms):
+        new = np.zeros((len(rows.terms), augmented.rows), bool)
+        for flags, term, fitted in zip(new, augmented.terms, self.training.terms):
             flags[:] = False if term.on_traits else term.level >= fitted.block.levels
-        informed = carriers.rows if rows.observed.any() else first
-        found = at_targets(AugmentedRows(carriers, informed, rows, slice(first, None), new), x)
+        with_data = augmented.rows if rows.observed.any() else first
+        found = at_targets(AugmentedRows(augmented, with_data, rows, slice(first, None), new), x)
         return found.mean, found.variance + rows.variance
 
     def loglik(self, x: Array, by_quadrature: bool) -> float:
@@ -72,7 +66,7 @@ class HeldOut:
 
         def of(problem: Problem) -> float:
             found = accurate_loglik(problem, x) if by_quadrature else None
-            return Laplace(posterior_map(problem)).loglik(x, None, TIGHT)[0] if found is None else found
+            return Likelihood(replace(problem, reml=False, quadrature_points=0)).loglik(x) if found is None else found
 
         rows = replace(self.rows, weights=self.weights)
         return of(stack(self.training, rows)) - of(self.training) if self.relevant.rows else of(rows)
@@ -83,11 +77,11 @@ def predictable(assembly: Assembly, frame: pd.DataFrame) -> Array:
     grid = assembly.training.sheet.grid
     found = np.ones(len(frame), bool)
     columns = {name: as_column(frame[name]) for name in assembly.training.needs.names if name in frame.columns}
-    if not assembly.graph.wide and grid.trait_name:
+    if not assembly.spec.graph.wide and grid.trait_name:
         found &= _among(frame[grid.trait_name], assembly.training.traits)
-    for node, factor in assembly.factors.items():
+    for node, factor in assembly.spec.factors.items():
         if factor.levels is not None and not grid.mentions_traits(node):
-            found &= _among(evaluate_factor(node, assembly.evaluate, columns, len(frame)).values, factor.levels)
+            found &= _among(evaluate_factor(node, assembly.spec.evaluate, columns, len(frame)).values, factor.levels)
     return found
 
 
@@ -97,16 +91,18 @@ def hold_out(assembly: Assembly, whole: Assembly, positions: Array) -> HeldOut:
     weights = row_weights(whole)
     training = assembly.training
     weights = None if weights is None else weights[positions]
-    new = read_new(assembly, with_samples(assembly.terms, frame), weights=weights)
+    new = read_new(assembly, with_samples(assembly.spec.terms, frame), weights=weights)
     responses = read_responses(
-        training.responses, assembly.graph.wide, frame, training.sheet.grid.trait_name, assembly.evaluate
+        training.responses, assembly.spec.graph.wide, frame, training.sheet.grid.trait_name, assembly.spec.evaluate
     )
     rows = new.rows
     placement = new.placement
     y = placement.scatter(responses.values, rows.y.shape, np.nan)
-    y = np.where(assembly.weighting.where(assembly.traits, "proportions")[:, None], np.round(y * rows.size), y)
+    y = np.where(
+        assembly.spec.weighting.where(assembly.spec.traits, "proportions")[:, None], np.round(y * rows.size), y
+    )
     values = responses.values / responses.size
-    if assembly.weighting.where(assembly.traits, "successes").any():
+    if assembly.spec.weighting.where(assembly.spec.traits, "successes").any():
         values = np.where(placement.trait < 0, values, placement.gather(y / rows.trials).reshape(values.shape))
     observed = ~np.isnan(y) if placement.unknown is None else ~np.isnan(y) & ~placement.unknown
     y = np.where(observed, y, rows.y)

@@ -10,18 +10,20 @@ import numpy as np
 import pandas as pd
 
 from jsdm.arrays import Array
-from jsdm.design.build import Assembly
-from jsdm.engine.optimise.control import Control
-from jsdm.engine.predict.response import can_be_absent, log_density, presence
-from jsdm.errors import JsdmError, listing, warn
+from jsdm.design.assembly import Assembly
+from jsdm.design.rebuild import on_rows, rebuild
+from jsdm.engine import log_density, presence
+from jsdm.errors import JsdmError, blaming, listing, warn
 from jsdm.inputs.labels import label_text, match_labels
 from jsdm.parallel import run_many
-from jsdm.results.fit import Fit
+from jsdm.results.fit import Fit, state_of
 from jsdm.results.prediction.cells import cell_index, gather, response_mean, training_series
+from jsdm.results.refit import fit_by_default
+from jsdm.results.state import FitState
 from jsdm.selection.crossval.folds import assign_folds, describe_folds
 from jsdm.selection.crossval.heldout import HeldOut, hold_out, predictable
 from jsdm.selection.crossval.scores import SCORES, average, trait_scores
-from jsdm.selection.recipe import blaming, on_rows
+from jsdm.validation import Seed
 
 if TYPE_CHECKING:
     from jsdm.summaries import Summary
@@ -98,7 +100,7 @@ def cross_validate(
     by: str | None = None,
     blocks: Any = None,
     conditional: Any = True,
-    seed: Any = 0,
+    seed: Seed = 0,
     n_jobs: int | None = None,
 ) -> CrossValidation:
     """Refit a model without each fold in turn, and score its predictions of that fold.
@@ -131,26 +133,29 @@ def cross_validate(
     """
     if not isinstance(fit, Fit):
         raise JsdmError(f"cross_validate takes a result of jsdm.fit, not {type(fit).__name__}.")
-    assembly = fit.assembly
-    traits = fit.assembly.training.traits
+    state = state_of(fit)
+    assembly = state.assembly
+    traits = state.assembly.training.traits
     assigned = assign_folds(assembly, folds, by, blocks, seed)
     groups = _groups(traits, conditional)
     kinds = ["marginal", "conditional"][: 1 if groups is None else 2]
     names = ["observed", *(kind + part for kind in kinds for part in ("", "_presence", "_log_score"))]
-    job = partial(_run_fold, assembly, fit.control, assigned, groups)
-    workers = fit.control.n_jobs
-    done = run_many(job, assigned.cat.categories, workers if n_jobs is None else n_jobs, fit.control.progress, "folds")
+    job = partial(_run_fold, assembly, assigned, groups)
+    workers = state.control.n_jobs
+    done = run_many(
+        job, assigned.cat.categories, workers if n_jobs is None else n_jobs, state.control.progress, "folds"
+    )
 
-    width = len(traits) if assembly.graph.wide else 1
+    width = len(traits) if assembly.spec.graph.wide else 1
     values = np.full((len(names), len(assigned), width), np.nan)
     for rows, found in done:
         values[:, rows] = found.reshape(len(names), -1, width)
-    weights = training_series(fit, np.broadcast_to(fit.problem.weights, fit.problem.y.shape), "weight", 1.0)
+    weights = training_series(state, np.broadcast_to(state.problem.weights, state.problem.y.shape), "weight", 1.0)
     columns = {"fold": assigned.array.repeat(width), "weight": weights.fillna(0.0).to_numpy()}
     columns |= dict(zip(names, values.reshape(len(names), -1)))
-    cells = pd.DataFrame(columns, cell_index(fit, assembly.frame, assembly.graph.wide))
-    trait = np.resize(assembly.traits.get_indexer(traits)[assembly.training.trait], len(cells))
-    zeros = np.concatenate([some if can_be_absent(family) else some[:0] for family, some in fit.problem.families])
+    cells = pd.DataFrame(columns, cell_index(state, assembly.frame, assembly.spec.graph.wide))
+    trait = np.resize(assembly.spec.traits.get_indexer(traits)[assembly.training.trait], len(cells))
+    zeros = np.concatenate([some if family.can_be_absent else some[:0] for family, some in state.problem.families])
     cells.loc[~np.isin(trait, zeros), [f"{kind}_presence" for kind in kinds]] = np.nan
     cells.loc[trait < 0, names] = np.nan
     if cells["marginal_log_score"].isna().all():
@@ -159,7 +164,7 @@ def cross_validate(
             "Choose other folds, or make that factor a random term."
         )
 
-    tables = {kind: trait_scores(cells, kind, trait, fit.traits) for kind in kinds}
+    tables = {kind: trait_scores(cells, kind, trait, state.traits) for kind in kinds}
     overall = pd.DataFrame({kind: table[SCORES].mean() for kind, table in tables.items()}).T
     overall["log_score"] = [average(*cells[[f"{kind}_log_score", "weight"]].to_numpy().T) for kind in kinds]
     held_out = describe_folds(assembly, folds, by, blocks)
@@ -197,20 +202,19 @@ def _groups(traits: pd.Index, conditional: Any) -> pd.Series | None:
     return pd.Series(group, traits) if len(traits) > 1 else None
 
 
-def _run_fold(
-    assembly: Assembly, control: Control, folds: pd.Series, groups: pd.Series | None, label: object
-) -> tuple[Array, Array]:
+def _run_fold(assembly: Assembly, folds: pd.Series, groups: pd.Series | None, label: object) -> tuple[Array, Array]:
     """The rows that were predicted, and the columns of `CrossValidation.predictions` over their cells."""
     held = (folds == label).to_numpy()
     with without(label):
-        refit = on_rows(assembly, control, folds.notna().to_numpy() & ~held).build().fit()
+        frame, options = on_rows(assembly, folds.notna().to_numpy() & ~held)
+        refit = fit_by_default(rebuild(assembly, frame=frame, options=options))
         rows = scorable(refit.assembly, assembly.frame, held)
         if not len(rows):
             return rows, np.empty(0)
         out = hold_out(refit.assembly, assembly, rows)
         moments = [out.forecast(refit.x, np.zeros(out.rows.traits, bool))]
         if groups is not None:
-            group = groups[refit.assembly.traits].to_numpy()
+            group = groups[refit.spec.traits].to_numpy()
             moments.append(_given_others(out, refit.x, group) if refit.problem.terms else moments[0])
     return rows, np.array([out.values.ravel(), *(part for pair in moments for part in _predict(refit, out, *pair))])
 
@@ -222,7 +226,7 @@ def _given_others(out: HeldOut, x: Array, group: Array) -> tuple[Array, Array]:
     return mean, variance
 
 
-def _predict(refit: Fit, out: HeldOut, eta: Array, variance: Array) -> list[Array]:
+def _predict(refit: FitState, out: HeldOut, eta: Array, variance: Array) -> list[Array]:
     rows = out.rows
     phi = refit.layout.phi(refit.x)
     mean = gather(refit, response_mean(refit, rows, eta, variance), out.placement, out.trait)

@@ -13,14 +13,15 @@ from jsdm.design.distributions.ties import Ties
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.results.covariance.pairs import Pairs
 from jsdm.results.covariance.shares import phylo_signal
-from jsdm.results.fit import Fit
+from jsdm.results.fit import Fit, state_of
+from jsdm.results.inference.estimates import all_quantities
 from jsdm.results.inference.quantities import Quantity, joint_covariance
 from jsdm.results.inference.restricted import basis
 from jsdm.results.inference.wald import bounded_ends, wald_moments
-from jsdm.results.prediction.predict import check_alpha
-from jsdm.results.refit import fit_as_assembled
-from jsdm.selection.alike import tied_like
+from jsdm.results.state import FitState
+from jsdm.selection.alike import refitted, tied_like
 from jsdm.selection.pooling.alignment import aligned_parameters
+from jsdm.validation import fraction
 
 if TYPE_CHECKING:
     from jsdm.summaries import Summary
@@ -42,8 +43,12 @@ class Pooled:
     fits: tuple[Fit, ...]
 
     @cached_property
+    def _states(self) -> list[FitState]:
+        return list(map(state_of, self.fits))
+
+    @cached_property
     def _parameters(self) -> list[list[Quantity]]:
-        return [aligned_parameters(fit, self.fits[0]) for fit in self.fits]
+        return [aligned_parameters(fit, self._states[0]) for fit in self._states]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -75,7 +80,7 @@ class Pooled:
         -------
         pandas.DataFrame
         """
-        pairs = list(zip(self.fits, self._parameters))
+        pairs = list(zip(self._states, self._parameters))
         names = self.table.index
         within = sum(joint_covariance(fit, quantities) for fit, quantities in pairs) / len(pairs)
         estimates = [np.concatenate([q.value(fit.x) for q in quantities]) for fit, quantities in pairs]
@@ -146,10 +151,10 @@ class Pooled:
         return self.summary().as_text()
 
     def _table(self, alpha: float) -> pd.DataFrame:
-        return pd.concat(_rubin(self.fits, quantities, alpha) for quantities in zip(*self._parameters))
+        return pd.concat(_rubin(self._states, quantities, alpha) for quantities in zip(*self._parameters))
 
-    def _derived(self, quantity: Callable[[Fit], Quantity], alpha: float) -> pd.DataFrame:
-        return _rubin(self.fits, [quantity(fit) for fit in self.fits], alpha).reset_index()
+    def _derived(self, quantity: Callable[[FitState], Quantity], alpha: float) -> pd.DataFrame:
+        return _rubin(self._states, [quantity(fit) for fit in self._states], alpha).reset_index()
 
 
 def pool(fits: Iterable[Fit]) -> Pooled:
@@ -170,7 +175,7 @@ def pool(fits: Iterable[Fit]) -> Pooled:
     found: list[Any] = list(fits) if np.iterable(fits) else []
     if len(found) < 2 or not all(isinstance(fit, Fit) for fit in found):
         raise JsdmError("pool takes a list of at least two fits, such as the result of jsdm.fit_trees.")
-    found = _with_one_set_of_ties(found)
+    found = _with_one_set_of_ties(list(map(state_of, found)))
     first = _described(found[0])
     for number, other in enumerate(map(_described, found)):
         if other != first:
@@ -180,26 +185,26 @@ def pool(fits: Iterable[Fit]) -> Pooled:
         if len(found) - len(failed) < 2:
             raise JsdmError(f"{len(failed)} of {len(found)} fits did not converge. Call check() on them.")
         warn(f"Left out {len(failed)} of {len(found)} fits that did not converge, at positions {listing(failed)}.")
-    return Pooled(tuple(fit for fit in found if fit.converged))
+    return Pooled(tuple(Fit(fit) for fit in found if fit.converged))
 
 
-def _with_one_set_of_ties(fits: list[Fit]) -> list[Fit]:
+def _with_one_set_of_ties(fits: list[FitState]) -> list[FitState]:
     """The fits with every tie released that ``dispersion="auto"`` released in any, so that their parameters match."""
     chosen = [fit.assembly.ties for fit in fits]
     ties = Ties(frozenset().union(*(one.by_trait for one in chosen)), max(one.residual_axes for one in chosen))
     alike = [tied_like(fit.assembly, ties) for fit in fits]
-    return [fit if one is fit.assembly else fit_as_assembled(one, fit.control) for fit, one in zip(fits, alike)]
+    return refitted(fits, alike)
 
 
-def _described(fit: Fit) -> list[str]:
+def _described(fit: FitState) -> list[str]:
     """What must be the same for parameters to mean the same."""
     families = [f"{family.name} ({family.link_name})" for family, _ in fit.problem.families]
-    return [*(name for quantity in fit.quantities for name in quantity.index), *families]
+    return [*(name for quantity in all_quantities(fit) for name in quantity.index), *families]
 
 
-def _rubin(fits: Sequence[Fit], quantities: Sequence[Quantity], alpha: float) -> pd.DataFrame:
+def _rubin(fits: Sequence[FitState], quantities: Sequence[Quantity], alpha: float) -> pd.DataFrame:
     """Pool one quantity, given as each fit has it."""
-    check_alpha(alpha)
+    fraction("alpha", alpha)
     count = len(fits)
     first = quantities[0]
     values = np.array([quantity.value(fit.x) for fit, quantity in zip(fits, quantities)])

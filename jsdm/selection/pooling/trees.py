@@ -1,23 +1,25 @@
 """Fit one model to each of a sample of trees."""
 
 import os
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from jsdm.errors import JsdmError, listing
+from jsdm.design.assembly import Assembly
+from jsdm.design.rebuild import rebuild
+from jsdm.errors import JsdmError, blaming, listing
 from jsdm.formula import TermGraph, parse_formula
+from jsdm.inputs.frames import TableLike
 from jsdm.inputs.trees.tree import Tree, as_tree, read_trees
 from jsdm.model import Model
 from jsdm.parallel import held_warnings, run_many
 from jsdm.results.fit import Fit
-from jsdm.selection.recipe import Recipe, blaming
+from jsdm.results.refit import fit_by_default
 
 
 def fit_trees(
-    formula: str | TermGraph, data: Any, trees: Any, *, n_jobs: int | None = None, **options: Any
+    formula: str | TermGraph, data: TableLike, trees: Any, *, n_jobs: int | None = None, **options: Any
 ) -> list[Fit]:
     """Fit a phylogenetic model to each of a sample of trees, for `jsdm.pool`.
 
@@ -41,10 +43,9 @@ def fit_trees(
     sample = _read(trees)
     with held_warnings(), blaming("With trees[0]"):  # its fit will give the warnings again
         model = Model.from_formula(graph, data, **options, **{keyword: sample[0]})
-    recipe = replace(Recipe.of(model.assembly, model.control), earlier=())
-    control = model.control
+    control = model.assembly.spec.options.control
     workers = control.n_jobs if n_jobs is None else n_jobs
-    return run_many(partial(_fit, recipe, keyword), list(enumerate(sample)), workers, control.progress, "trees")
+    return run_many(partial(_fit, model.assembly, keyword), list(enumerate(sample)), workers, control.progress, "trees")
 
 
 def _keyword(graph: TermGraph, options: dict[str, Any]) -> str:
@@ -76,7 +77,7 @@ def _read(trees: Any) -> list[Tree]:
     return found
 
 
-def _fit(recipe: Recipe, keyword: str, job: tuple[int, Tree]) -> Fit:
+def _fit(model: Assembly, keyword: str, job: tuple[int, Tree]) -> Fit:
     number, tree = job
     with blaming(f"With trees[{number}]"):
-        return replace(recipe, objects=recipe.objects | {keyword: tree}).build().fit()
+        return Fit(fit_by_default(rebuild(model, objects={keyword: tree})))

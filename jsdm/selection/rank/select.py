@@ -1,6 +1,6 @@
 """Choose the number of latent axes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,20 +8,22 @@ import numpy as np
 import pandas as pd
 
 from jsdm.covariance.structure import most_axes
-from jsdm.design.build import Assembly
+from jsdm.design.assembly import Assembly
 from jsdm.design.identifiability.refusals import is_identified, refuse_unidentified
-from jsdm.engine.likelihood.quadrature.applicability import MAX_RANK, quadrature_rank
-from jsdm.engine.predict.posterior import posterior_map
+from jsdm.design.rebuild import given_options, on_rows, rebuild
+from jsdm.engine import MAX_QUADRATURE_RANK, quadrature_rank
 from jsdm.errors import JsdmError, listing, warn
 from jsdm.formula import TermGraph, parse_formula
+from jsdm.inputs.frames import TableLike
 from jsdm.model import Model
 from jsdm.parallel import engine_context, held_warnings, run_many
 from jsdm.results.fit import Fit
+from jsdm.results.state import FitState
 from jsdm.selection.crossval.folds import assign_folds
 from jsdm.selection.crossval.heldout import hold_out
 from jsdm.selection.crossval.validate import scorable, without
 from jsdm.selection.rank.ladder import build_ladder, fit_ladder, with_rank
-from jsdm.selection.recipe import Recipe, on_rows
+from jsdm.validation import Seed, check_choice
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cv": "Held-out deviance"}
 _DEFAULT_TOP = 5
@@ -78,7 +80,7 @@ class RankSelection:
 
 def select_lv(
     formula: str | TermGraph,
-    data: Any,
+    data: TableLike,
     d: Any = None,
     criterion: str = "bic",
     *,
@@ -86,7 +88,7 @@ def select_lv(
     folds: Any = None,
     by: str | None = None,
     blocks: Any = None,
-    seed: Any = 0,
+    seed: Seed = 0,
     n_jobs: int | None = None,
     **options: Any,
 ) -> RankSelection:
@@ -116,19 +118,17 @@ def select_lv(
     -------
     RankSelection
     """
-    if not isinstance(criterion, str) or criterion not in _CRITERIA:
-        raise JsdmError(f"criterion={criterion!r} is not one of {listing(_CRITERIA)}.")
+    check_choice("criterion", criterion, _CRITERIA)
     with held_warnings():  # the highest rank will give them again
         model, number = _at_rank_one(formula, data, level, options)
-    assembly = model.assembly
-    control = model.control
-    ranks = _ranks(d, model.assembly, number)
+    control = model.spec.options.control
+    ranks = _ranks(d, model, number)
     run = partial(run_many, n_jobs=control.n_jobs if n_jobs is None else n_jobs, progress=control.progress)
     assigned = None
     if criterion == "cv" or any(option is not None for option in (folds, by, blocks)):
-        assigned = assign_folds(assembly, _DEFAULT_FOLDS if folds is None else folds, by, blocks, seed)
+        assigned = assign_folds(model, _DEFAULT_FOLDS if folds is None else folds, by, blocks, seed)
 
-    models = _identified(build_ladder(Recipe.of(assembly, control), number, ranks), d is None)
+    models = _identified(build_ladder(model, model.frame, given_options(model), number, ranks), d is None)
     fits = fit_ladder(models, number, partial(run, what="ranks"))
     ranks = list(models)
     table = _criteria(list(fits.values()), pd.Index(ranks, name="d"))
@@ -139,21 +139,25 @@ def select_lv(
             raise JsdmError("No held-out row can be predicted: each fold has levels of its own. Choose other folds.")
         gaps = deviance - deviance[:, [deviance.sum(axis=0).argmin()]]
         table = table.assign(cv=deviance.sum(axis=0), cv_se=gaps.std(axis=0, ddof=1) * np.sqrt(len(gaps)))
-    return RankSelection(table, criterion, _choose(table, criterion, d is None), fits)
+    return RankSelection(
+        table, criterion, _choose(table, criterion, d is None), {rank: Fit(fit) for rank, fit in fits.items()}
+    )
 
 
-def _at_rank_one(formula: str | TermGraph, data: Any, level: str | None, options: dict[str, Any]) -> tuple[Model, int]:
+def _at_rank_one(
+    formula: str | TermGraph, data: TableLike, level: str | None, options: dict[str, Any]
+) -> tuple[Assembly, int]:
     """The model with d=1 in the term to vary, and that term's number."""
     graph = formula if isinstance(formula, TermGraph) else parse_formula(formula)
     latent = [i for i, term in enumerate(graph.terms) if term.mode == "latent"]
     if not latent:
         raise JsdmError("select_lv needs a latent term to vary. Add one, as in latent(1 | site).")
-    model = Model.from_formula(with_rank(graph, latent[0], 1) if len(latent) == 1 else graph, data, **options)
-    number = model.assembly.tiers.find(level, latent, "latent")
-    if not model.assembly.problem.terms[number].block.structure.rotates:
+    model = Model.from_formula(with_rank(graph, latent[0], 1) if len(latent) == 1 else graph, data, **options).assembly
+    number = model.spec.term_names.find(level, latent, "latent")
+    if not model.problem.terms[number].block.structure.rotates:
         raise JsdmError("A lambda_constraint fixes its term's rank. Leave it out, or choose another term with level=.")
     if len(latent) > 1:
-        model = replace(Recipe.of(model.assembly, model.control), graph=with_rank(graph, number, 1)).build()
+        model = rebuild(model, graph=with_rank(graph, number, 1))
     return model, number
 
 
@@ -163,7 +167,7 @@ def _ranks(d: Any, assembly: Assembly, number: int) -> list[int]:
         count = min(len(rows) for rows, _ in structure.blocks)
         most = most_axes(count) if structure.unique else count - 1
         if assembly.problem.quadrature_points:
-            most = min(most, MAX_RANK + 1 - (quadrature_rank(posterior_map(assembly.problem)) or 1))
+            most = min(most, MAX_QUADRATURE_RANK + 1 - (quadrature_rank(assembly.problem) or 1))
         d = min(max(most, 1), _DEFAULT_TOP)
     ranks = list(range(d + 1)) if isinstance(d, int | np.integer) else list(d) if np.iterable(d) else []
     if not all(isinstance(rank, int | np.integer) and rank >= 0 for rank in ranks) or not any(ranks):
@@ -171,18 +175,18 @@ def _ranks(d: Any, assembly: Assembly, number: int) -> list[int]:
     return sorted(set(map(int, ranks)))
 
 
-def _identified(models: dict[int, Model], by_default: bool) -> dict[int, Model]:
+def _identified(models: dict[int, Assembly], by_default: bool) -> dict[int, Assembly]:
     """The ranks that `jsdm.fit` would accept. If it would accept no axes at all, its error is raised."""
     with engine_context():
-        refused = [rank for rank, model in models.items() if rank and not is_identified(model.assembly)]
+        refused = [rank for rank, model in models.items() if rank and not is_identified(model)]
         if len(refused) == np.count_nonzero(list(models)):
-            refuse_unidentified(models[refused[0]].assembly)
+            refuse_unidentified(models[refused[0]])
     if refused and not by_default:
         warn(f"The ranks {listing(refused)} are more than the traits can identify, and were left out.")
     return {rank: model for rank, model in models.items() if rank not in refused}
 
 
-def _criteria(fits: list[Fit], index: pd.Index) -> pd.DataFrame:
+def _criteria(fits: list[FitState], index: pd.Index) -> pd.DataFrame:
     llf = np.array([fit.llf for fit in fits])
     df = np.array([fit.df_model for fit in fits])
     aic = 2 * df - 2 * llf
@@ -204,18 +208,17 @@ def _choose(table: pd.DataFrame, criterion: str, by_default: bool) -> int:
     return rank
 
 
-def _held_out_logliks(model: Model, folds: pd.Series, number: int, ranks: list[int], label: object) -> list[float]:
+def _held_out_logliks(model: Assembly, folds: pd.Series, number: int, ranks: list[int], label: object) -> list[float]:
     """One fold's log-likelihood at each rank, all by one method."""
-    whole = model.assembly
     held = (folds == label).to_numpy()
     with without(label):
-        models = build_ladder(on_rows(whole, model.control, folds.notna().to_numpy() & ~held), number, ranks)
+        models = build_ladder(model, *on_rows(model, folds.notna().to_numpy() & ~held), number, ranks)
         fits = fit_ladder(models, number, lambda function, jobs: list(map(function, jobs)))
         if failed := [rank for rank, fit in fits.items() if not fit.converged]:
             warn(f"The ranks {listing(failed)} did not converge.")
         top = fits[ranks[-1]]
-        rows = scorable(top.assembly, whole.frame, held)
+        rows = scorable(top.assembly, model.frame, held)
         if not len(rows):
             return [0.0] * len(ranks)
-        by_quadrature = not top.problem.gaussian and quadrature_rank(posterior_map(top.problem)) is not None
-        return [hold_out(fit.assembly, whole, rows).loglik(fit.x, by_quadrature) for fit in fits.values()]
+        by_quadrature = not top.problem.gaussian and quadrature_rank(top.problem) is not None
+        return [hold_out(fit.assembly, model, rows).loglik(fit.x, by_quadrature) for fit in fits.values()]

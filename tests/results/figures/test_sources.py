@@ -6,6 +6,7 @@ from scipy import stats
 
 import jsdm
 from jsdm.results.figures.fields import vertex_fields
+from jsdm.results.fit import state_of
 from tests.support.figures import caterpillar, closed, scatters, ticks  # noqa: F401
 from tests.support.models import TRAITS, random_tree, wide_data
 
@@ -69,7 +70,7 @@ def spatial():
 
 def test_the_mapped_field_passes_through_the_fitted_effects(spatial):
     data, mesh, fit = spatial
-    effects, scores = vertex_fields(fit, 0)
+    effects, scores = vertex_fields(state_of(fit), 0)
     eta = fit.predict(type="link")["est"].unstack()
     assert_allclose(mesh.projection @ effects.to_numpy(), eta - fit.fe_params.to_numpy(), atol=1e-6)
     assert_allclose(scores @ fit.extract_ordination().loadings.T, effects, atol=1e-8)

@@ -1,7 +1,9 @@
-"""The random effects' design Z at some x, and the factored information ``H = Q + Z' W Z``.
+"""Build and factor the precision of the random effects given the data, ``H = Q + Z' W Z``, one tier after another.
 
-A vector of effects holds the row tier (slots by rows), then the nodes, then the border. H is eliminated in that order,
-always through Cholesky roots: a vanishing Gaussian sigma makes W huge, and explicit inverses would lose every digit.
+Z is their design, Q their prior precision and W the cells' curvatures. A vector of effects holds three tiers: the *row
+tier*, whose scores belong to one row each; the *sparse tier*, which rows share; and the *trait tier*, which belongs to
+traits. H is eliminated in that order, as in equation (3) of `docs/derivations.md`, always through Cholesky roots: a
+vanishing Gaussian sigma makes W huge, and explicit inverses would lose every digit.
 """
 
 from functools import cached_property
@@ -16,11 +18,20 @@ from jsdm.engine.likelihood.laplace.sparse_tier import SparseTier
 from jsdm.engine.likelihood.laplace.trait_tier import TraitTier
 from jsdm.engine.problem import Problem
 from jsdm.linalg import batched
+from jsdm.linalg.batched import weighted_products
 from jsdm.linalg.dense import Cholesky
 
 
 class EliminationPlan:
-    """All that stays the same, whatever x, for a set of rows that no effect joins to any other."""
+    """All that stays the same, whatever x, for a set of rows that no effect joins to any other.
+
+    Attributes
+    ----------
+    local
+        The number of scores that each row has in the row tier.
+    in_row_tier, in_sparse_tier, in_trait_tier
+        Where each tier lies in a vector of effects.
+    """
 
     def __init__(
         self,
@@ -33,28 +44,29 @@ class EliminationPlan:
         self.coefficient_map = coefficient_map
         self.cells = make_observations(problem)
         self.features = coefficient_map.features(problem)
-        joined = any(c.tier == "node" for c in coefficient_map.components)
+        joined = any(c.tier == "sparse" for c in coefficient_map.components)
         self.sparse_tier = sparse_tier or (SparseTier(problem, coefficient_map, reused) if joined else None)
         trait_tier = TraitTier(problem, coefficient_map.layout)
         self.trait_tier = trait_tier if len(trait_tier.features) else None
         self.independent = self.sparse_tier is None and self.trait_tier is None
         self.local = coefficient_map.row_slots
         self.in_row_tier = slice(0, self.local * problem.rows)
-        self.in_sparse_tier = slice(
-            self.in_row_tier.stop, self.in_row_tier.stop + (self.sparse_tier.size if self.sparse_tier else 0)
-        )
+        shared = self.sparse_tier.size if self.sparse_tier else 0
+        self.in_sparse_tier = slice(self.in_row_tier.stop, self.in_row_tier.stop + shared)
         self.in_trait_tier = slice(self.in_sparse_tier.stop, self.in_sparse_tier.stop + trait_tier.size)
         self.identity = np.eye(self.local)[:, :, None]
 
 
 class RandomDesign:
-    """Z and Q."""
+    """Z and Q at some x, as operators. `base` is the predictor without random effects."""
 
     def __init__(self, plan: EliminationPlan, x: Array, coefficients: Array) -> None:
         self.plan = plan
         self.x = x
         self.coefficients = coefficients
         self.loadings = coefficients[plan.coefficient_map.slots]
+        self.cell_sd = coefficients[plan.coefficient_map.cell_effect]
+        self.phi = coefficients[plan.coefficient_map.phi]
         self.products = (self.loadings[:, None] * self.loadings).reshape(-1, coefficients.shape[1])
         self.base = coefficients[plan.coefficient_map.linear].T @ plan.features
         if np.ndim(plan.problem.offset):
@@ -72,7 +84,7 @@ class RandomDesign:
         return np.concatenate([own, plan.sparse_tier.scores(effects[plan.in_sparse_tier])]) if plan.sparse_tier else own
 
     def slopes(self, effects: Array) -> Array:
-        """The border's b, (features, traits)."""
+        """The trait tier's b, (features, traits)."""
         return (self.root @ effects[self.plan.in_trait_tier]).reshape(-1, self.loadings.shape[1])
 
     def apply(self, effects: Array) -> Array:
@@ -112,11 +124,11 @@ class Moments(NamedTuple):
     scores
         Among each row's scores, (slots, slots, rows).
     with_slopes
-        Between each score and the border's share of each cell, (slots, traits, rows), or None.
+        Between each score and the trait tier's share of each cell, (slots, traits, rows), or None.
     eta
         The variance v of each cell's predictor.
     nodes, nodes_root
-        The selected inverse of the node tier, and a root of what the border adds to it.
+        The selected inverse of the sparse tier, and a root of what the trait tier adds to it.
     """
 
     scores: Array
@@ -127,7 +139,7 @@ class Moments(NamedTuple):
 
 
 class PrecisionFactor:
-    """H at some weights. `logdet` is that of H less that of Q, and NaN where H is not positive definite."""
+    """H at some curvatures W. `logdet` is that of H less that of Q, and NaN where H is not positive definite."""
 
     def __init__(self, random_design: RandomDesign, curvature: Array) -> None:
         self.random_design = random_design
@@ -139,7 +151,8 @@ class PrecisionFactor:
         self.root = batched.inverse_root(information[:local, :local] + plan.identity)
         self.logdet = -2 * float(np.log(self.root.diagonal()).sum())
         if plan.sparse_tier:
-            information, between = information[local:, local:], information[:local, local:]
+            between = information[:local, local:]
+            information = information[local:, local:]
             if local:
                 self.cross = batched.multiply(self.root, between)
                 information = information - batched.multiply(self.cross.swapaxes(0, 1), self.cross)
@@ -153,7 +166,8 @@ class PrecisionFactor:
             )
             matrix = random_design.full_root.T @ self.schur @ random_design.full_root
             matrix[np.diag_indices(plan.trait_tier.size)] += 1
-            self.random = self.whole = Cholesky(matrix)
+            self.whole = Cholesky(matrix)
+            self.random = self.whole  # without the fixed effects that REML adds
             if plan.trait_tier.flat:
                 self.random = Cholesky(matrix[: plan.trait_tier.size, : plan.trait_tier.size])
             self.logdet += (
@@ -171,7 +185,7 @@ class PrecisionFactor:
         return np.concatenate([self._backward(half - self.coupling @ (root @ last)), last])
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """A draw from N(0, H^-1) of the row and node tiers, with the border held at zero."""
+        """A draw from N(0, H^-1) of the row and sparse tiers, with the trait tier held at zero."""
         plan = self.plan
         return np.append(
             self._backward(rng.standard_normal(plan.in_sparse_tier.stop)),
@@ -179,7 +193,7 @@ class PrecisionFactor:
         )
 
     def _couple(self, features: Array) -> list[Array]:
-        """``L^-1 Z' W X`` in the row and the node tier, where X gives each trait a coefficient for each feature."""
+        """``L^-1 Z' W X`` in the row and the sparse tier, where X gives each trait a coefficient for each feature."""
         plan = self.plan
         loaded = self.random_design.loadings[:, None, :] * self.curvature.T
         own = batched.apply(self.root, loaded[: plan.local])
@@ -208,7 +222,7 @@ class PrecisionFactor:
 
     @cached_property
     def slopes_root(self) -> Array:
-        """A root of the posterior covariance of the border's b."""
+        """A root of the posterior covariance of the trait tier's b."""
         return self.whole.forward(self.random_design.full_root.T).T
 
     def moments(self) -> Moments:
@@ -270,18 +284,9 @@ class PrecisionFactor:
         return np.concatenate([own, shared]) if plan.sparse_tier else own
 
 
-def trait_blocks(left: Array, weights: Array, right: Array) -> Array:
-    """``sum over rows of weight left right'`` for each trait, (left, right, traits)."""
-    if len(weights) < len(right):
-        return np.stack([(left * row) @ right.T for row in weights], axis=2)
-    return ((left[:, None] * right).reshape(-1, weights.shape[1]) @ weights.T).reshape(
-        len(left), len(right), len(weights)
-    )
-
-
 def _blocks(left: Array, weights: Array, right: Array) -> Array:
-    """`trait_blocks` as one matrix, ordered by feature and then trait."""
+    """`weighted_products` as one matrix, ordered by feature and then trait."""
     traits = np.arange(len(weights))
     matrix = np.zeros((len(left), len(traits), len(right), len(traits)))
-    matrix[:, traits, :, traits] = trait_blocks(left, weights, right).transpose(2, 0, 1)
+    matrix[:, traits, :, traits] = weighted_products(left, weights, right).transpose(2, 0, 1)
     return matrix.reshape(len(left) * len(traits), len(right) * len(traits))

@@ -7,12 +7,12 @@ import numpy as np
 from jsdm.arrays import Array
 from jsdm.engine.likelihood.laplace.elimination import PrecisionFactor, RandomDesign
 from jsdm.engine.likelihood.observations import Density
-from jsdm.engine.optimise.starts import link_scale
+from jsdm.engine.regression import link_scale
 
 _MAX_STEPS = 50
 _LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
 _EXACT_MOVE = 1e-3  # in eta and in the score; a Gaussian step this small leaves no error for a second one to remove
-_SAFE_MOVE = 0.4  # in eta; weights change too little over such a step for it to overshoot
+_SAFE_MOVE = 0.4  # in eta; curvatures change too little over such a step for it to overshoot
 
 
 class ConditionalMode(NamedTuple):
@@ -50,9 +50,8 @@ def _climb(
     allowed = 9 * tolerance**2
     tolerance = min(tolerance, _LAST_MOVE)
     plan = random_design.plan
-    coefficient_map = random_design.plan.coefficient_map
-    cell_sd = random_design.coefficients[coefficient_map.cell_effect]
-    phi = random_design.coefficients[coefficient_map.phi]
+    cell_sd = random_design.cell_sd
+    phi = random_design.phi
     exact = plan.problem.gaussian
     density = plan.cells.density(random_design.base + random_design.apply(effects), cell_sd, phi, guide, tolerance)
     for count in range(_MAX_STEPS):
@@ -145,6 +144,6 @@ def _scaled(step: Array, length: Array) -> Array:
 
 
 def _positive(curvature: Array, failed: PrecisionFactor) -> Array:
-    """Weights made positive where H was not, for families that are not log-concave."""
+    """Curvatures made positive where H was not, for families that are not log-concave."""
     bad = ~np.isfinite(failed.root.sum(axis=(0, 1))) if failed.plan.independent else True
     return np.where(bad, np.abs(curvature), curvature)

@@ -1,4 +1,4 @@
-"""The effects that rows share: nodes of trees, pedigrees and meshes, and levels with several rows.
+"""The middle tier of the elimination: effects that rows share, on trees, pedigrees, meshes and plain groupings.
 
 The rows' scores are ``B u`` for a constant sparse B, so the nodes' information is ``Q + B' G B`` with one small block
 of G for each row. One sparse map takes those blocks to the factor's storage; its transpose takes the selected inverse
@@ -28,7 +28,7 @@ class Field(NamedTuple):
     parameters: slice
 
 
-class Prior(NamedTuple):
+class FieldPrecisions(NamedTuple):
     """Each field's precision at some x."""
 
     precisions: list[Precision]
@@ -37,7 +37,7 @@ class Prior(NamedTuple):
 
 
 class SparseTier:
-    """The structure of the node tier, analysed once."""
+    """The structure of the sparse tier, analysed once."""
 
     def __init__(self, problem: Problem, coefficient_map: CoefficientMap, reused: bool = True) -> None:
         loads = coefficient_map.pattern[coefficient_map.slots].astype(float)
@@ -54,12 +54,12 @@ class SparseTier:
         slot = []
         index = []
         value = []
-        for component in (c for c in coefficient_map.components if c.tier == "node"):
+        for component in (c for c in coefficient_map.components if c.tier == "sparse"):
             term = problem.terms[component.term]
             width = len(component.columns)
             source = term.block.source if component.related else Independent(term.block)
             assert source is not None
-            first = coefficient_map.layout.blocks[component.term].start + term.block.source_slice.start
+            first = coefficient_map.layout.terms[component.term].source.start
             span = slice(self.size, self.size + source.nodes * width)
             self.fields.append(Field(source, width, span, slice(first, first + len(source.start))))
             slots = np.arange(component.slots.start, component.slots.stop) - coefficient_map.row_slots
@@ -73,7 +73,7 @@ class SparseTier:
             self.size = span.stop
         taps = np.concatenate(slot), np.concatenate(index), np.concatenate(value)
         self._assemble(np.concatenate(groups), *taps, coupled, reused)
-        self._fixed_prior: Prior | None = None
+        self._fixed_prior: FieldPrecisions | None = None
 
     def _assemble(self, groups: Array, slot: Array, index: Array, value: Array, coupled: Array, reused: bool) -> None:
         rows = self.rows
@@ -100,18 +100,18 @@ class SparseTier:
         self.scatter = self.gather.T
         self.diagonal = self.pattern.locate(np.arange(self.size), np.arange(self.size))
 
-    def prior(self, x: Array) -> Prior:
+    def prior(self, x: Array) -> FieldPrecisions:
         """The precision of every field."""
         if self._fixed_prior is not None:
             return self._fixed_prior
         precisions = [field.source.precision(x[field.parameters]) for field in self.fields]
         matrices = [field.source.matrix(q.values) for field, q in zip(self.fields, precisions)]
-        prior = Prior(precisions, matrices, sum(f.width * q.logdet for f, q in zip(self.fields, precisions)))
+        prior = FieldPrecisions(precisions, matrices, sum(f.width * q.logdet for f, q in zip(self.fields, precisions)))
         if not any(q.slopes for q in precisions):
             self._fixed_prior = prior
         return prior
 
-    def times_prior(self, prior: Prior, effects: Array) -> Array:
+    def times_prior(self, prior: FieldPrecisions, effects: Array) -> Array:
         """Q u."""
         parts = [q @ effects[field.span].reshape(-1, field.width) for field, q in zip(self.fields, prior.matrices)]
         return np.concatenate([part.ravel() for part in parts])
@@ -124,7 +124,7 @@ class SparseTier:
         """The transpose of `scores`."""
         return self.from_scores @ scores.reshape(self.slots * self.rows, *scores.shape[2:])
 
-    def factor(self, prior: Prior, information: Array) -> Factor:
+    def factor(self, prior: FieldPrecisions, information: Array) -> Factor:
         """Factor ``Q + B' G B``."""
         stored = self.scatter @ information[self.pairs].ravel()
         for positions, precision in zip(self.prior_positions, prior.precisions):
@@ -141,7 +141,9 @@ class SparseTier:
         covariance[self.pairs] = covariance[self.pairs[::-1]] = values
         return covariance
 
-    def add_gradient(self, gradient: Array, prior: Prior, inverse: Array, root: Array, u: Array, a: Array) -> None:
+    def add_gradient(
+        self, gradient: Array, prior: FieldPrecisions, inverse: Array, root: Array, u: Array, a: Array
+    ) -> None:
         """Add the derivatives in the sources' parameters; the effects' covariance is ``inverse + root root'``."""
         for field, precision, positions in zip(self.fields, prior.precisions, self.prior_positions):
             for number, slope in enumerate(precision.slopes, field.parameters.start):

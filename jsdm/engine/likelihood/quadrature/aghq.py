@@ -1,22 +1,22 @@
 """Adaptive Gauss-Hermite quadrature over each unit's scores, with its exact gradient.
 
 A unit's nodes are ``u + R z``, for its mode u and ``R R' = H^-1``. The gradient is the mean over nodes of the joint
-density's, plus what moving u and R adds. That last part has the form of the Laplace gradient (see `laplace`), with
+density's, plus what moving u and R adds. That last part has the form of the one in `laplace.gradient`, with
 another symmetric matrix S in place of ``H^-1`` and the mean slope at the nodes added to the right side of a.
 """
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.engine.likelihood.inflation import make_observations
 from jsdm.engine.likelihood.laplace.elimination import EliminationPlan
+from jsdm.engine.likelihood.laplace.gradient import Solution
 from jsdm.engine.likelihood.laplace.inner_newton import ConditionalMode
 from jsdm.engine.likelihood.observations import Observations
-from jsdm.engine.likelihood.shards import Solution
 from jsdm.linalg import batched
 
 _OWN_NODES = 21
@@ -45,11 +45,11 @@ class Batch(NamedTuple):
     eta: Array
     share: Array
     in_eta: Array
-    in_parameters: list[Any]
+    in_parameters: list[Cells]
 
 
 class Units:
-    """The units of one chunk. Slot s of a row is ``features[s]`` times score ``column[s]`` of the row's unit."""
+    """The units of one shard. Slot s of a row is ``features[s]`` times score ``column[s]`` of the row's unit."""
 
     def __init__(self, plan: EliminationPlan, count: int) -> None:
         problem = plan.problem
@@ -72,7 +72,7 @@ class Units:
         self.features = np.vstack(features)
         self.picks = (self.column == np.arange(self.rank)[:, None]) * 1.0
 
-        # Small chunks take several nodes at once; the last batch is padded with nodes of no weight.
+        # Small shards take several nodes at once; the last batch is padded with nodes of no weight.
         nodes, weights = _rule(count, self.rank)
         batches = -(-len(weights) // max(_TILE_CELLS // problem.y.size, 1))
         self.width = -(-len(weights) // batches)
@@ -121,10 +121,9 @@ class Units:
     def visit(self, mode: ConditionalMode, centre: Array, root: Array) -> Iterator[Batch]:
         """The cells at each batch of nodes."""
         random_design = mode.precision.random_design
-        coefficient_map = self.plan.coefficient_map
         traits, rows = mode.move.shape
-        cell_sd = random_design.coefficients[coefficient_map.cell_effect]
-        phi = random_design.coefficients[coefficient_map.phi]
+        cell_sd = random_design.cell_sd
+        phi = random_design.phi
         peak = self._peak(mode, centre)
         for nodes, weights in self.batches:
             u = centre[:, None] + np.einsum("abi,bk->aki", root, nodes)
@@ -135,7 +134,7 @@ class Units:
             yield Batch(nodes, u, eta.reshape(traits, -1), share, d_logp, found)
 
     def integrate(self, solution: Solution, in_coefficients: Array) -> float:
-        """The chunk's log-likelihood; its gradient is added to `in_coefficients`."""
+        """The shard's log-likelihood; its gradient is added to `in_coefficients`."""
         mode = solution.mode
         third_order = solution.third_order
         plan = self.plan
@@ -148,7 +147,7 @@ class Units:
         paired = self.features[:, None] * self.features
         centre, root, axes, triangle = self.place(mode)
         value, z, zz, scores, in_parameters = self._average(mode, centre, root)
-        constant, in_phi = plan.cells.constant(random_design.coefficients[coefficient_map.phi])
+        constant, in_phi = plan.cells.constant(random_design.phi)
 
         slopes = np.stack([self.collect(loadings, part) for part in scores], axis=1)
         slopes -= centre[:, None] * np.vstack([np.ones(self.count), z])
@@ -224,7 +223,7 @@ class Units:
         return gradient
 
 
-def integrated(cells: Observations, eta: Array, cell_sd: Array, phi: Array) -> tuple[Array, Array, list[Any]]:
+def integrated(cells: Observations, eta: Array, cell_sd: Array, phi: Array) -> tuple[Array, Array, list[Cells]]:
     """Each cell's log-density and its derivatives in eta and the parameters, with its own effect integrated out."""
     if not len(cell_sd) and np.ndim(cells.problem.variance) == 0:
         plain = cells.expand(eta, phi)

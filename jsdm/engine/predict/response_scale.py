@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jsdm.arrays import Array
+from jsdm.arrays import Array, Cells
 from jsdm.engine.problem import Problem, take
 from jsdm.families import Family
 from jsdm.families.averaging import normal_average
@@ -23,28 +23,23 @@ def cache_blocks(rows: Problem) -> list[slice]:
     return [slice(begin, min(begin + width, rows.rows)) for begin in range(0, rows.rows, width)]
 
 
-def by_blocks(function: Callable[..., Any], rows: Problem, *cells: Any) -> Array:
+def by_blocks(function: Callable[..., Array], rows: Problem, *cells: Any) -> Array:
     """Apply a function of some rows and their cell arrays to each of the `cache_blocks`, and join the results."""
     parts = [function(rows.take(block), *(take(values, block) for values in cells)) for block in cache_blocks(rows)]
     return np.concatenate(parts, axis=-1)
 
 
-def presence(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
+def presence(rows: Problem, phi: Array, eta: Array, variance: Cells) -> Array:
     """The probability that each cell's response is not zero."""
     found = np.ones(eta.shape)
     variance = np.broadcast_to(variance, eta.shape)
     for family, traits, size, parameters in rows.by_family(phi):
-        if can_be_absent(family):
+        if family.can_be_absent:
             found[traits] = normal_average(partial(_not_zero, family, size, parameters), eta[traits], variance[traits])
     return found
 
 
-def can_be_absent(family: Family) -> bool:
-    """Whether a family gives zero a probability of its own."""
-    return family.has_zeros and bool(np.all(family.valid(np.zeros(1), 1)))
-
-
-def log_density(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
+def log_density(rows: Problem, phi: Array, eta: Array, variance: Cells) -> Array:
     """The log-density of each cell's response."""
     found = np.empty(eta.shape)
     variance = np.broadcast_to(variance, eta.shape)
@@ -64,11 +59,11 @@ def log_density(rows: Problem, phi: Array, eta: Array, variance: Any) -> Array:
     return found
 
 
-def _not_zero(family: Family, size: Any, phi: Phi, eta: Array) -> Array:
+def _not_zero(family: Family, size: Cells, phi: Phi, eta: Array) -> Array:
     return -np.expm1(family.logpdf(np.zeros(eta.shape), size, eta, phi))
 
 
-def _log_integral(family: Family, y: Array, size: Any, phi: Phi, mean: Array, sd: Array) -> Array:
+def _log_integral(family: Family, y: Array, size: Cells, phi: Phi, mean: Array, sd: Array) -> Array:
     """Integrate over ``z = (eta - mean) / sd`` by the trapezoid rule in t, where ``z = peak + width sinh(t)``.
 
     A large count makes the integrand a spike, and a zero leaves it a long tail on one side. These nodes serve both.
@@ -85,7 +80,7 @@ def _log_integral(family: Family, y: Array, size: Any, phi: Phi, mean: Array, sd
     return np.log(total) + height + family.constant(y, size, phi)[0]
 
 
-def _peak(family: Family, y: Array, size: Any, phi: Phi, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+def _peak(family: Family, y: Array, size: Cells, phi: Phi, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
     """The place, log height and curvature of the integrand's peak, by Newton steps from the response itself."""
 
     def expand(z: Array) -> Array:

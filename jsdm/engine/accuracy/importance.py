@@ -18,7 +18,6 @@ from jsdm.covariance.groups import related_groups
 from jsdm.engine.likelihood.inflation import InflatedObservations
 from jsdm.engine.likelihood.laplace.elimination import PrecisionFactor
 from jsdm.engine.likelihood.observations import Density, Observations
-from jsdm.engine.likelihood.shards import is_independent
 from jsdm.engine.predict.posterior import Posterior, posterior_map
 from jsdm.engine.problem import Problem
 from jsdm.parallel import engine_context
@@ -47,7 +46,7 @@ def laplace_correction(problem: Problem, x: Array, seed: int = 0) -> Correction:
     rng = np.random.default_rng(seed)
     coefficient_map = posterior_map(problem)
     share = 1.0
-    if problem.y.size > _MOST_CELLS and is_independent(coefficient_map):
+    if problem.y.size > _MOST_CELLS and coefficient_map.independent_rows:
         count = min(max(_MOST_CELLS // problem.traits, 200), problem.rows)
         share = count / problem.rows
         problem = problem.take(np.sort(rng.choice(problem.rows, count, replace=False)))
