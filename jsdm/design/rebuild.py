@@ -58,6 +58,8 @@ def rebuild(
 def updated(assembly: Assembly, formula: str | TermGraph | None, data: object, keywords: dict[str, object]) -> Assembly:
     """The model that a user's call would give with some of its arguments changed; see `Fit.update`."""
     graph = assembly.spec.graph
+    if not isinstance(formula, str | TermGraph | None):
+        raise JsdmError(f"formula= takes text, not {type(formula).__name__}. To change the table alone, write data=.")
     if formula is not None:
         graph = formula if isinstance(formula, TermGraph) else revise(graph, formula)
     options, objects = split_keywords(keywords, given_options(assembly))

@@ -17,10 +17,14 @@ def revise(graph: TermGraph, changes: str) -> TermGraph:
         raise tree.error("Write the change as a formula, as in '. ~ . + x', where a dot stands for what the fit has.")
     response, right = tree.children
     old_response, old_right = parse(str(graph)).children
+    if response != _SAME and _SAME in response.walk():
+        raise response.error("A dot can only stand for the whole response. Write the new response out.")
     parts: list[tuple[bool, Node]] = []
     for added, node in summands(right):
         if node == _SAME and added:
             parts += summands(old_right)
+        elif _SAME in node.walk():
+            raise node.error("A dot must be added as a term of its own, as in '. ~ . + x:z'.")
         elif added or not is_special(node):
             parts.append((added, node))
         elif (True, node) in parts:

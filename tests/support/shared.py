@@ -1,17 +1,30 @@
-"""Reference data that live beside the repository."""
+"""Reference data: the repository's own copy where it may have one, and otherwise the one that lives beside it."""
 
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT.parent / "shared" / "data"
+IN_VIGNETTES = {
+    "carnivores/": "carnivore_",
+    "classical/": "",
+    "aravo/": "aravo_",
+    "gryphon/": "gryphon_",
+    "mite/": "mite_",
+}
 
 
 def path(name):
-    if not (DATA / name).exists():
-        pytest.skip(f"{name} may not be redistributed, and ../shared/data does not hold it")
-    return DATA / name
+    places = [ROOT / "tests" / "data" / name, DATA / name]
+    for folder, prefix in IN_VIGNETTES.items():
+        if name.startswith(folder):
+            places.insert(0, ROOT / "vignettes" / "data" / name.replace(folder, prefix, 1))
+    for place in places:
+        if place.exists():
+            return place
+    pytest.skip(f"{name} may not be redistributed, and ../shared/data does not hold it")
 
 
 def table(name):

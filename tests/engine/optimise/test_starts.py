@@ -3,13 +3,13 @@ import zlib
 import numpy as np
 
 import jsdm
-from tests.benchmarks.coverage import settings
 from tests.support import designs, shared
 
 
 def test_the_higher_of_two_peaks_in_rho_is_found():
-    rng = np.random.default_rng([zlib.crc32(b"tree, rho 0.7"), 139])
-    fit = settings.fit_case(designs.phylogeny(rng, 0.7))
+    # Few data sets have two peaks; this one turned up in the coverage study.
+    case = designs.phylogeny(np.random.default_rng([zlib.crc32(b"tree, rho 0.7"), 139]), 0.7)
+    fit = jsdm.fit(case.formula, case.data, **case.options)
     assert fit.source_strength().profile(reml=False).loglik.max() < fit.llf + 1e-4
 
 

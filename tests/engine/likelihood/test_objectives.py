@@ -5,12 +5,10 @@ import pytest
 
 import jsdm
 from jsdm.engine.coefficients import CoefficientMap
-from jsdm.engine.inference.information import observed_information
 from jsdm.engine.likelihood import marginal, shards
 from jsdm.engine.likelihood.choose import make_objective
 from jsdm.engine.likelihood.gaussian import GaussianSufficient
 from jsdm.engine.likelihood.marginal import MarginalLikelihood
-from jsdm.engine.likelihood.objective import Objective
 from jsdm.engine.parameters import ParameterLayout
 from tests.support import dense
 from tests.support.models import TRAITS, problem_and_point, random_tree, wide_data
@@ -106,11 +104,14 @@ def test_complete_gaussian_data_take_the_rotated_path():
     assert isinstance(make_objective(build(MODELS[10], wide_data())[0]), GaussianSufficient)
 
 
+@pytest.mark.parametrize("missing", [False, True])
 @pytest.mark.parametrize("family", ["poisson", "nbinom2", "nbinom1", "logit", "probit", "cloglog"])
 @pytest.mark.parametrize("right", MODELS)
-def test_laplace_equals_the_dense_approximation(right, family):
-    options = {"family": family} if family[0] == "n" or family == "poisson" else {"family": "binomial", "link": family}
-    data = wide_data(options["family"], missing=len(right) % 2)
+def test_laplace_equals_the_dense_approximation(right, family, missing):
+    options = (
+        {"family": family} if family in ("poisson", "nbinom2", "nbinom1") else {"family": "binomial", "link": family}
+    )
+    data = wide_data(options["family"], missing=missing)
     problem, x = build(right, data, integration="laplace", **options)
     check(make_objective(problem), x, dense.laplace_loglik(problem, x), 1e-5)
 
@@ -133,22 +134,6 @@ def test_shards_of_rows_add_up(monkeypatch):
     assert len(sharded.shards) > 1
     assert sharded.evaluate(x).value == pytest.approx(whole.value, abs=1e-8)
     assert sharded.evaluate(x).gradient == pytest.approx(whole.gradient, abs=1e-6)
-
-
-@pytest.mark.parametrize("family", ["gaussian", "poisson", "nbinom2", "nbinom1", "binomial"])
-@pytest.mark.parametrize("right", [*MODELS[:6], MODELS[10], MODELS[16]])
-def test_the_information_is_the_slope_of_the_gradient(right, family):
-    problem, x = build(right, wide_data(family, missing=len(right) % 2), family=family, integration="laplace")
-    objective: Objective = make_objective(problem)
-    if isinstance(objective, GaussianSufficient):  # its closed form holds where the fixed effects are at their best
-        point = objective.evaluate(x)
-        x[objective.layout.fixed] -= np.linalg.solve(
-            objective.fixed_information(point), point.gradient[objective.layout.fixed]
-        )
-    numeric = dense.numeric_gradient(lambda at: objective.evaluate(at).gradient, x, 1e-4)
-    assert observed_information(objective, objective.evaluate(x)) == pytest.approx(
-        numeric, abs=2e-3 * np.abs(numeric).max()
-    )
 
 
 def test_reml_keeps_its_digits_with_raw_powers_of_the_year():

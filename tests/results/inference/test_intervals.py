@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import jsdm
+from jsdm.engine import Profile
 from jsdm.engine.inference import bootstrap
 from jsdm.results.fit import state_of
 from tests.support import dense, designs
@@ -87,6 +88,7 @@ def test_default_interval_covers_a_rho_that_the_plain_likelihood_misses():
 
 
 def test_range_is_unbounded_when_its_profile_levels_off():
+    # The seed picks one of the few data sets that cannot rule out an infinite range.
     case = designs.space(np.random.default_rng([99, 7]), 0.6, 40)
     strength = jsdm.fit(case.formula, case.data, **case.options).source_strength()
     kappa, reach = strength.conf_int(parm="kappa"), strength.conf_int(parm="range")
@@ -224,13 +226,11 @@ def test_bad_options_are_named(normal, options, message):
         normal[0].conf_int(**options)
 
 
-def test_a_profile_that_cannot_be_followed_says_so():
-    fit = jsdm.fit("traits(a, b, c) ~ x + latent(1 | obs)", wide_data("binomial", species=20), family="binomial")
-    # This axis is so weak that lowering a loading flips the axis's sign before the likelihood objects.
+def test_a_profile_whose_fits_fail_says_so(normal, monkeypatch):
+    monkeypatch.setattr(Profile, "fit", lambda self, *_: self.centre._replace(rise=np.nan))
     with pytest.warns(jsdm.JsdmWarning, match="could not be followed"):
-        lower, upper = fit.conf_int(method="profile", parm="obs.Lambda[c,LV1]").iloc[0]
-    assert np.isnan(lower)
-    assert fit.params["obs.Lambda[c,LV1]"] < upper < np.inf
+        ends = normal[0].conf_int(method="profile", parm=normal[0].params.index[0])
+    assert ends.isna().all(axis=None)
 
 
 @pytest.mark.parametrize(("species", "integration"), [(12, "aghq"), (13, "laplace")])
