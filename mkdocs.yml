@@ -47,6 +47,7 @@ nav:
       - vignettes/components_and_factors.py
       - vignettes/choosing_rank.py
       - vignettes/group_factors.py
-  - Background: [methods.md, accuracy.md, performance.md, limits.md, architecture.md]
+  - Background: [methods.md, accuracy.md, performance.md, limits.md, glossary.md]
+  - Inside: [architecture.md, derivations.md]
   - reference.md
   - changelog.md

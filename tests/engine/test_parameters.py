@@ -13,7 +13,7 @@ from tests.support.models import problem_and_point, random_tree, wide_data
 def test_the_named_slices_cover_x_once_and_hold_what_they_say():
     tree = random_tree([f"s{i:03}" for i in range(8)], np.random.default_rng(0))
     right = "1 + latent(1|obs, lv=~z) + phylo_indep(1|species, rho=None) + temporal_indep(1|species, time=year)"
-    problem, x = problem_and_point(right, wide_data("nbinom2"), family="nbinom2", tree=tree)
+    problem, x = problem_and_point(right, wide_data("poisson"), family="poisson", tree=tree)
     layout = ParameterLayout(problem)
     parts = [[at.loadings, at.psi, at.source, at.rho, at.lv] for at in layout.terms]
     assert [[len(x[part]) for part in term] for term in parts] == [[3, 3, 0, 0, 1], [0, 3, 0, 1, 0], [0, 3, 1, 0, 0]]
