@@ -151,7 +151,7 @@ def _problem(
         families=families,
         predictors=(Predictor(replace(design, joint=joint_slopes(design, fixed, encoder))),),
         terms=terms,
-        scale=np.ones(count),
+        residual_scale=np.ones(count),
         floor=np.zeros(count),
         prior_scales=PriorScales.alike(np.full(count, np.inf)),
         label_rank=np.argsort(np.argsort(texts)),
@@ -159,7 +159,7 @@ def _problem(
         **{name: getattr(sheet, name) for name in CELL_FIELDS},
     )
     scale = residual_scales(problem, texts)
-    problem = replace(problem, scale=scale, floor=variance_floor(scale, problem.rows))
+    problem = replace(problem, residual_scale=scale, floor=variance_floor(scale, problem.rows))
     problem = share_parameters(problem, options.dispersion, ties, without_sigma(problem, options, texts))
     sd = prior_sds(problem, by_trait(options.penalty, "penalty", training, None))
     return replace(problem, prior_scales=PriorScales.alike(sd))

@@ -1,14 +1,15 @@
-"""The map from the parameters x to each trait's coefficients, which are what the likelihood is computed from.
+"""Map x to a matrix of each trait's fixed effects, loadings and family parameters, and carry derivatives back.
 
 The *coefficients* are a matrix with a column for each trait, and these groups of rows:
 
 - `linear` multiply the features of the fixed effects and the ``lv=`` covariates.
-- `slots` are the loadings. A slot is one score of one term, times one of that term's features.
+- `slots` are the loadings, with Psi's columns and the scaling for rho. A slot is one score times one feature.
 - `cell_effect` is the standard deviation of an effect that belongs to one cell alone, if the model has any.
 - `phi` are the family's parameters.
 
 So a trait's predictor is ``linear' features + slots' scores``. Every entry is a sum of products of at most two
-parameters, so one chain rule serves every model. See equations (1) and (10) of `docs/derivations.md`.
+parameters, so one chain rule serves them all. The parameters of sources, and of terms on the traits, act elsewhere.
+See equations (1) and (10) of `docs/derivations.md`.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,10 @@ from jsdm.engine.parameters import ParameterLayout
 from jsdm.engine.problem import Problem, Term
 
 Tier = Literal["cell", "row", "sparse"]
-"""Where effects are integrated out: cell by cell, row by row, or all together through one sparse factor."""
+"""Where effects are integrated out: cell by cell, row by row, or all together through one sparse factor.
+
+The fourth tier, of terms on the traits, has no place among the coefficients.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +101,7 @@ class CoefficientMap:
         self.slots = slice(height, height + count)
         self.has_cell_effect = any(component.tier == "cell" for component in self.components)
         self.cell_effect = slice(self.slots.stop, self.slots.stop + self.has_cell_effect)
-        self.phi = slice(self.cell_effect.stop, self.cell_effect.stop + len(problem.dispersion))
+        self.phi = slice(self.cell_effect.stop, self.cell_effect.stop + len(problem.phi_index))
         for predictor, at in zip(problem.predictors[1:], layout.predictors[1:]):
             coefficient, trait, weight = predictor.design.entries
             self._add(self.phi.start + predictor.position, trait, weight, at.start + coefficient, self._one)

@@ -1,4 +1,4 @@
-"""The engine's two entry points: `Likelihood` finds a problem's maximum, and `Optimum` answers questions about it."""
+"""`Likelihood.maximise` fits a problem; `Optimum` holds the estimates, their covariance and the random effects."""
 
 from functools import cached_property
 

@@ -64,10 +64,10 @@ class ParameterLayout:
 
     Attributes
     ----------
-    fixed, terms, dispersion
+    fixed, terms, families
         Those three parts.
     predictors
-        The coefficients of each of the problem's predictors: `fixed`, then the pieces of `dispersion`.
+        The coefficients of each of the problem's predictors: `fixed`, then the pieces of `families`.
     scale
         A change in each parameter that would matter, in the user's units: its *typical unit*. Everything in the engine
         that needs a scale takes it from here, so that units of measurement change nothing.
@@ -85,12 +85,12 @@ class ParameterLayout:
         for term in problem.terms:
             self.terms.append(TermSlices.after(end, term))
             end = self.terms[-1].lv.stop
-        first_dispersion = end
+        first_phi = end
         self.predictors = [self.fixed]
         for predictor in problem.predictors[1:]:
             self.predictors.append(slice(end, end + len(predictor.design)))
             end = self.predictors[-1].stop
-        self.dispersion = slice(first_dispersion, end)
+        self.families = slice(first_phi, end)
         self.size = end
 
         self.scale = np.ones(self.size)
@@ -130,12 +130,12 @@ class ParameterLayout:
 
     def phi(self, x: Array) -> Array:
         """The families' parameters, (position, traits)."""
-        return np.append(x[self.dispersion], 0.0)[self.problem.dispersion]
+        return np.append(x[self.families], 0.0)[self.problem.phi_index]
 
     def coefficient_scale(self, design: Design) -> Array:
         """The typical unit of each coefficient: what moves its traits' predictors by a typical residual."""
         mean_square = column_moments(design).mean_square
-        residual = np.exp(design.mean_over_traits(np.log(self.problem.scale)[design.entries.trait]))
+        residual = np.exp(design.mean_over_traits(np.log(self.problem.residual_scale)[design.entries.trait]))
         return residual / np.sqrt(np.where(mean_square > 0, mean_square, 1.0))
 
     def lengths(self, values: Array) -> Array:

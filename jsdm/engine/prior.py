@@ -1,4 +1,4 @@
-"""The normal prior that keeps the slopes, loadings and Psi of rare species finite."""
+"""The normal prior on slopes, loadings and traits' own standard deviations, which keeps rare species' fits finite."""
 
 from dataclasses import dataclass
 from functools import cached_property

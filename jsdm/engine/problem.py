@@ -177,7 +177,7 @@ class Problem:
         That of the mean, then one for each parameter of each family.
     terms
         The random effects of the mean.
-    scale
+    residual_scale
         A typical residual on each trait's link scale.
     floor
         A tiny variance added to each Gaussian trait's cells, so that sigma can vanish; see `variance_floor`.
@@ -195,7 +195,7 @@ class Problem:
     families: Families
     predictors: tuple[Predictor, ...]
     terms: tuple[Term, ...]
-    scale: Array
+    residual_scale: Array
     floor: Array
     prior_scales: PriorScales
     label_rank: Array
@@ -220,7 +220,7 @@ class Problem:
         return self.predictors[0].design
 
     @cached_property
-    def dispersion(self) -> Array:
+    def phi_index(self) -> Array:
         """For each position in a family's parameters and each trait, the number of the parameter, or -1 for zero."""
         numbers = np.full((max(len(family.parameters) for family, _ in self.families), self.traits), -1)
         count = 0
@@ -233,7 +233,7 @@ class Problem:
     @property
     def first_parameter(self) -> Array:
         """For each trait, the number of its family's first parameter, such as sigma; -1 if it has none."""
-        return self.dispersion[0] if len(self.dispersion) else np.full(self.traits, -1)
+        return self.phi_index[0] if len(self.phi_index) else np.full(self.traits, -1)
 
     @cached_property
     def gaussian(self) -> bool:
@@ -273,7 +273,7 @@ class Problem:
         return (phi[:1] ** 2).sum(axis=0)[:, None] / self.size + self.floor[:, None]
 
     @cached_property
-    def has_residual_scale(self) -> bool:
+    def has_sigma(self) -> bool:
         """Whether some trait has a sigma, whose vanishing makes a factor of H useless after the smallest change."""
         return any(family.normal or family.link_name == "identity" for family, _ in self.families)
 

@@ -70,7 +70,8 @@ def _align(rows: Array, at: int, begin: int, end: int, low: int, high: int, plac
 @_compiled
 def _extent(first: Array, start: Array) -> tuple[int, int]:
     """The greatest width of a panel and the most rows below one."""
-    width = below = 0
+    width = 0
+    below = 0
     for s in range(len(first) - 1):
         width = max(width, first[s + 1] - first[s])
         below = max(below, start[s + 1] - start[s] - first[s + 1] + first[s])

@@ -15,6 +15,7 @@ from jsdm.plots.elements.style import (
     BLUE,
     GREY,
     RED,
+    AxesLike,
     coverage_text,
     make_axes,
     name_rows,
@@ -26,7 +27,7 @@ from jsdm.plots.elements.style import (
 PANEL_WIDTH = 1.7
 
 
-def caterpillars(table: pd.DataFrame, label: str, alpha: float, sort: bool, ax: Any) -> list[Axes]:
+def caterpillars(table: pd.DataFrame, label: str, alpha: float, sort: bool, ax: AxesLike) -> list[Axes]:
     """Draw panels side by side, with their rows in one order: the table's, or that of the first panel's estimates."""
     rows = pd.Index(table["row"].unique())
     count = table["panel"].nunique()

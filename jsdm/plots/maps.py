@@ -14,6 +14,7 @@ from jsdm.plots.elements.style import (
     DIVERGING,
     GREY,
     INK,
+    AxesLike,
     add_colourbar,
     as_text,
     make_axes,
@@ -33,7 +34,7 @@ def mesh_map(mesh: Any, ax: Axes | None) -> Axes:
     return ax
 
 
-def field_maps(mesh: Any, points: Array, fields: pd.DataFrame, label: str, triangles: bool, ax: Any) -> list[Axes]:
+def field_maps(mesh: Any, points: Array, fields: pd.DataFrame, label: str, triangles: bool, ax: AxesLike) -> list[Axes]:
     """Draw each column of `fields`, given at the vertices and linear between them, around the data's locations."""
     margin = 0.04 * np.ptp(points, axis=0).max()
     count = fields.shape[1]
@@ -70,7 +71,7 @@ def _locations(ax: Axes, points: Array, colour: str, largest: float) -> None:
     ax.scatter(points[:, 0], points[:, 1], s=size, color=colour, edgecolors="white", linewidths=size / 25, zorder=3)
 
 
-def _frame(ax: Axes, mesh: Any, title: Any) -> None:
+def _frame(ax: Axes, mesh: Any, title: object) -> None:
     ax.set_aspect("equal")
     ax.spines[:].set_visible(True)
     ax.ticklabel_format(useOffset=False, style="plain")

@@ -10,13 +10,13 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.plots.elements.labels import label_points
 from jsdm.plots.elements.points import jittered
-from jsdm.plots.elements.style import BLUE, GREY, INK, PALE, RED, make_axes, name_groups, set_labels
+from jsdm.plots.elements.style import BLUE, GREY, INK, PALE, RED, AxesLike, make_axes, name_groups, set_labels
 
 _MOST_POINTS = 20_000
 _NAMED = 6
 
 
-def residual_checks(table: pd.DataFrame, against: Any, ax: Any) -> list[Axes]:
+def residual_checks(table: pd.DataFrame, against: Any, ax: AxesLike) -> list[Axes]:
     """Draw the quantiles of `residual`, its trend in `x`, which is named `against`, and its moments by `trait`."""
     axes = make_axes(ax, 3, (9.0, 3.1))
     placed = table.dropna()
@@ -46,7 +46,8 @@ def _trend(ax: Axes, residuals: Array, against: pd.Series) -> None:
         bins = (against.rank().to_numpy() - 1) * np.clip(count // 60, 1, 15) // count
     else:
         groups = pd.Categorical(against).remove_unused_categories()
-        position = bins = groups.codes.astype(float)
+        position = groups.codes.astype(float)
+        bins = position
         name_groups(ax, groups.categories)
     # The largest residuals always show; the rest are sampled.
     shown = np.union1d(rng.permutation(count)[:_MOST_POINTS], np.argsort(np.abs(residuals))[-10:])

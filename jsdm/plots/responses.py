@@ -1,17 +1,15 @@
 """Predictions along a gradient."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from jsdm.plots.elements.points import jittered
-from jsdm.plots.elements.style import BLUE, FONT, GREY, make_axes, name_groups, set_labels
+from jsdm.plots.elements.style import BLUE, FONT, GREY, AxesLike, make_axes, name_groups, set_labels
 
 
 def response_curves(
-    table: pd.DataFrame, data: pd.DataFrame | None, labels: tuple[str, str], note: str | None, ax: Any
+    table: pd.DataFrame, data: pd.DataFrame | None, labels: tuple[str, str], note: str | None, ax: AxesLike
 ) -> list[Axes]:
     """Draw `est`, `lower` and `upper` against `x` for each `panel`, over the `y` of the data.
 

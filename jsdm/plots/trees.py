@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 
 from jsdm.arrays import Array
 from jsdm.plots.caterpillars import PANEL_WIDTH, draw_panels
-from jsdm.plots.elements.style import INK, make_axes, name_rows, names_width, row_pitch, set_labels
+from jsdm.plots.elements.style import INK, AxesLike, make_axes, name_rows, names_width, row_pitch, set_labels
 
 
 def tree_with_effects(
-    parent: Array, length: Array, nodes: pd.Series, table: pd.DataFrame, label: str, alpha: float, ax: Any
+    parent: Array, length: Array, nodes: pd.Series, table: pd.DataFrame, label: str, alpha: float, ax: AxesLike
 ) -> list[Axes]:
     """Draw the part of a tree that leads to some nodes, then `caterpillars` in its order.
 

@@ -23,7 +23,7 @@ from jsdm.results.figures import covariates as covariate_figures
 from jsdm.results.figures import plotting as residual_figures
 from jsdm.results.figures import sources as source_figures
 from jsdm.results.inference import estimates
-from jsdm.results.inference.intervals import BOOTSTRAP_DRAWS
+from jsdm.results.inference.intervals import BOOTSTRAP_DRAWS, IntervalOptions
 from jsdm.results.prediction import predict as prediction
 from jsdm.results.prediction import residuals
 from jsdm.results.refit import fit_by_default
@@ -34,6 +34,7 @@ from jsdm.validation import Seed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from jsdm.plots.elements.style import AxesLike
     from jsdm.summaries import Summary
 
 
@@ -187,7 +188,7 @@ class Fit:
         self,
         alpha: float = 0.05,
         method: str = "wald",
-        parm: Any = None,
+        parm: str | Sequence[str] | None = None,
         nsim: int = BOOTSTRAP_DRAWS,
         seed: int | None = None,
         reml: bool | str = "auto",
@@ -216,7 +217,7 @@ class Fit:
         pandas.DataFrame
             With `lower` and `upper`. After a bootstrap, ``attrs["failed"]`` counts the refits that were left out.
         """
-        return estimates.conf_int(self._state, alpha, method, parm, nsim, seed, reml)
+        return estimates.conf_int(self._state, parm, IntervalOptions(method, alpha, nsim, seed, reml))
 
     def derive(
         self,
@@ -244,7 +245,7 @@ class Fit:
         pandas.DataFrame
             With `estimate`, `lower` and `upper`.
         """
-        return estimates.derive(self._state, function, bounds, method, alpha, nsim, seed, reml)
+        return estimates.derive(self._state, function, bounds, IntervalOptions(method, alpha, nsim, seed, reml))
 
     def wald_test(self, r_matrix: Any) -> Any:
         """Test linear restrictions on the parameters.
@@ -434,7 +435,7 @@ class Fit:
             A row for each pair, with `trait_1`, `trait_2`, `estimate`, `lower` and `upper`.
         """
         return associations.extract_correlations(
-            self._state, level, partial, link_residual, traits, method, alpha, nsim, seed, reml
+            self._state, level, partial, link_residual, traits, IntervalOptions(method, alpha, nsim, seed, reml)
         )
 
     def extract_covariances(
@@ -467,7 +468,7 @@ class Fit:
             A row for each pair, with `trait_1`, `trait_2`, `estimate`, `lower` and `upper`.
         """
         return associations.extract_covariances(
-            self._state, level, part, link_residual, traits, method, alpha, nsim, seed, reml
+            self._state, level, part, link_residual, traits, IntervalOptions(method, alpha, nsim, seed, reml)
         )
 
     def extract_communality(
@@ -498,7 +499,9 @@ class Fit:
         pandas.DataFrame
             A row for each trait, with `trait`, `estimate`, `lower` and `upper`.
         """
-        return associations.extract_communality(self._state, level, link_residual, method, alpha, nsim, seed, reml)
+        return associations.extract_communality(
+            self._state, level, link_residual, IntervalOptions(method, alpha, nsim, seed, reml)
+        )
 
     def extract_repeatability(
         self,
@@ -527,7 +530,7 @@ class Fit:
         pandas.DataFrame
             A row for each trait, with `trait`, `estimate`, `lower` and `upper`.
         """
-        return associations.extract_repeatability(self._state, level, method, alpha, nsim, seed, reml)
+        return associations.extract_repeatability(self._state, level, IntervalOptions(method, alpha, nsim, seed, reml))
 
     def extract_phylo_signal(
         self,
@@ -559,7 +562,9 @@ class Fit:
         pandas.DataFrame
             A row for each trait, with `trait`, `estimate`, `lower` and `upper`.
         """
-        return associations.extract_phylo_signal(self._state, level, link_residual, method, alpha, nsim, seed, reml)
+        return associations.extract_phylo_signal(
+            self._state, level, link_residual, IntervalOptions(method, alpha, nsim, seed, reml)
+        )
 
     @property
     def random_effects(self) -> dict[str, pd.DataFrame]:
@@ -857,7 +862,7 @@ class Fit:
         level: str | None = None,
         sort: bool = True,
         alpha: float = 0.05,
-        ax: Any = None,
+        ax: "AxesLike" = None,
     ) -> list["Axes"]:
         """Each trait's coefficients with their intervals, in a panel for each covariate.
 
@@ -891,7 +896,7 @@ class Fit:
         return covariate_figures.plot_fourth_corner(self._state, alpha, ax)
 
     def plot_response(
-        self, along: str, *, traits: Labels = None, data: bool = True, alpha: float = 0.05, ax: Any = None
+        self, along: str, *, traits: Labels = None, data: bool = True, alpha: float = 0.05, ax: "AxesLike" = None
     ) -> list["Axes"]:
         """Each trait's mean response along one covariate, with the others held typical and new levels averaged over.
 
@@ -931,7 +936,7 @@ class Fit:
         covariates: Labels = None,
         traits: Labels = None,
         alpha: float = 0.05,
-        ax: Any = None,
+        ax: "AxesLike" = None,
     ) -> list["Axes"]:
         """A term's phylogeny beside the panels of `plot_coefficients`.
 
@@ -980,7 +985,7 @@ class Fit:
         return source_figures.plot_mesh(self._state, level, ax)
 
     def plot_field(
-        self, level: str | None = None, *, traits: Labels = None, mesh: bool = False, ax: Any = None
+        self, level: str | None = None, *, traits: Labels = None, mesh: bool = False, ax: "AxesLike" = None
     ) -> list["Axes"]:
         """Maps of a spatial term's field, with the sampled locations.
 
@@ -1001,7 +1006,7 @@ class Fit:
         return source_figures.plot_field(self._state, level, traits, mesh, ax)
 
     def plot_residuals(
-        self, against: str | None = None, *, traits: Labels = None, seed: Seed = 0, ax: Any = None
+        self, against: str | None = None, *, traits: Labels = None, seed: Seed = 0, ax: "AxesLike" = None
     ) -> list["Axes"]:
         """Three checks of the quantile `residuals`: their distribution, their trend, and their moments by trait.
 

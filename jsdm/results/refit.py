@@ -79,4 +79,4 @@ def _with_chosen_ties(assembly: Assembly) -> FitState:
     fit = refit(chosen.assembly)
     if fit.estimate.value < chosen.value + _ROUGH:
         return fit
-    return refit(chosen.assembly, start=chosen.x).with_estimate(start_values=fit.estimate.start_values)
+    return refit(chosen.assembly, start=chosen.x).with_estimate(start_gaps=fit.estimate.start_gaps)

@@ -131,7 +131,7 @@ def _dispersion_tables(fit: FitState, most: float) -> dict[str, pd.DataFrame]:
     reached = at_limits(fit)
     x = fit.x.copy()
     table = _estimates(fit, quantity, reached)
-    x[fit.layout.dispersion][reached] = 0
+    x[fit.layout.families][reached] = 0
     limits = quantity.value(x)[reached]  # the families stop just short of zero and infinity
     table.loc[reached, "estimate"] = np.where(limits > 1e6, np.inf, limits.round(6))
     if len(table) <= most / 2:

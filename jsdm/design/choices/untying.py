@@ -40,7 +40,8 @@ def has_choices(assembly: Assembly) -> bool:
 
 def choose_ties(assembly: Assembly, found: Estimate) -> Trial:
     """The model with the ties that the data support, given the fit of the one with them all."""
-    chosen = freest = Trial(assembly, found.x, found.value)
+    chosen = Trial(assembly, found.x, found.value)
+    freest = chosen
     evidence: dict[str, float] = {}
     for name in _tied_families(assembly):
         ties = replace(chosen.assembly.ties, by_trait=chosen.assembly.ties.by_trait | {name})
@@ -84,7 +85,7 @@ def _tied_families(assembly: Assembly) -> list[str]:
     names = set()
     for family, traits in problem.families:
         tested = [position for position, parameter in enumerate(family.parameters) if parameter.tested]
-        if tested and (problem.dispersion[tested[0], traits] >= 0).sum() > 1:
+        if tested and (problem.phi_index[tested[0], traits] >= 0).sum() > 1:
             names.add(family.name)
     if assembly.spec.options.dispersion != "auto":
         return []
@@ -120,14 +121,14 @@ def _carried(tied: Trial, layout: ParameterLayout, first: Array) -> Array:
     old = ParameterLayout(tied.assembly.problem)
     problem = layout.problem
     x = first.copy()
-    written = min([old.dispersion.start, *(old.terms[number].block.start for number in old.problem.residual)])
+    written = min([old.families.start, *(old.terms[number].block.start for number in old.problem.residual)])
     x[:written] = tied.x[:written]
     phi = old.phi(tied.x)
     counts = _parameter_counts(old.problem)
     for family, traits in problem.families:
         same = traits[counts[traits] == len(family.parameters)]
-        numbers = problem.dispersion[: len(family.parameters), same]
-        x[layout.dispersion.start + numbers[numbers >= 0]] = phi[: len(family.parameters), same][numbers >= 0]
+        numbers = problem.phi_index[: len(family.parameters), same]
+        x[layout.families.start + numbers[numbers >= 0]] = phi[: len(family.parameters), same][numbers >= 0]
     for number in problem.residual:
         structure = problem.terms[number].block.structure
         at = layout.terms[number].block
@@ -161,7 +162,7 @@ def _released_parameters(tied: Problem, freer: Problem) -> int:
         return added if freer.terms[min(freer.residual)].block.structure.kind == "dep" else 2 * added
     # A trait with its own scale has no cutpoint for a class that it never shows, but gains from that all the same.
     unshown = int((_parameter_counts(tied) - _parameter_counts(freer)).sum())
-    return int(freer.dispersion.max() - tied.dispersion.max()) + unshown
+    return int(freer.phi_index.max() - tied.phi_index.max()) + unshown
 
 
 def _parameter_counts(problem: Problem) -> Array:

@@ -28,7 +28,7 @@ def prior_sds(problem: Problem, settings: list[Any]) -> Array:
         if not family.categorical and len(chosen):
             exempt = ~_weak(problem, chosen, family.has_trials) if family.has_zeros else slice(None)
             sd[chosen[exempt]] = np.inf
-        sd[traits] *= family.link.prior_scale * problem.scale[traits]
+        sd[traits] *= family.link.prior_scale * problem.residual_scale[traits]
     return sd
 
 

@@ -52,7 +52,7 @@ def _plainly_identified(problem: Problem, related: list[bool]) -> bool:
             return False
         patterns += [(term.on_traits, block.levels, kind) for kind in {joined, joined and block.rho is not None}]
     complete = problem.observed.all(axis=0)
-    overlapping = complete.all() or (complete.any() and problem.dispersion.max(initial=0) <= 0)
+    overlapping = complete.all() or (complete.any() and problem.phi_index.max(initial=0) <= 0)
     return len(set(patterns)) == len(patterns) and bool(overlapping or not patterns)
 
 
@@ -182,7 +182,7 @@ def _explain_term(term: Term, labels: TermLabels, parts: list[Part], problem: Pr
                 f"{_plain(labels, 'dep')}, which allows every covariance."
             )
     if "sigma" in kinds:
-        shared = ", or share one sigma with dispersion='shared'" * bool(problem.dispersion.max() > 0)
+        shared = ", or share one sigma with dispersion='shared'" * bool(problem.phi_index.max() > 0)
         return (
             f"{labels.term} cannot be told from the residual sigma, for want of repeated rows within the levels of "
             f"{labels.grouping!r}. Leave the term out or simplify it{shared}."

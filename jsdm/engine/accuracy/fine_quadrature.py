@@ -32,7 +32,10 @@ def accurate_loglik(problem: Problem, x: Array) -> float | None:
 
 
 def error_within_cells(point: Point) -> float:
-    """How much the Laplace approximation overstates the integrals over cell effects, with the others at their modes."""
+    """How much the Laplace approximation overstates the integrals over cell effects, with the others at their modes.
+
+    Cell effects whose standard deviations are all under 1 are close enough to normal to count as no error.
+    """
     error = 0.0
     for solution in (state for state in point.state if isinstance(state, Solution)):
         random_design = solution.mode.precision.random_design

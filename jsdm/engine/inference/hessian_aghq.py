@@ -1,7 +1,7 @@
 """The information under quadrature, for units of one row, by Louis's identity.
 
 It is the posterior mean of the joint density's information, which is a block for each trait, less the posterior
-variance of its gradient. Both are sums over the nodes.
+variance of its gradient. Both are sums over the nodes. See equation (14) of `docs/derivations.md`.
 """
 
 from functools import partial

@@ -1,4 +1,4 @@
-"""The exact Hessian of the Laplace approximation when rows are independent.
+"""The Laplace Hessian for independent rows: analytic, except that each cell's second derivatives are differenced.
 
 Freeze a row's ``C = H^-1`` and its adjoint a, and let ``k = logp - w l'C l / 2 + g l'a`` for a cell with loadings l.
 The Hessian is that of ``sum(k) - u'u / 2`` along the path of the mode u, plus ``tr(C dH C dH) / 2``. A cell depends
@@ -64,8 +64,8 @@ class RowHessian:
         def by_parameter(part: str) -> Array:
             return np.reshape([np.broadcast_to(getattr(d, part), shape) for d in third_order.parameters], (-1, *shape))
 
-        in_score = by_parameter("d_logp")
-        in_weight = by_parameter("curvature")
+        in_d_logp = by_parameter("d_logp")
+        in_curvature = by_parameter("curvature")
         slope = np.broadcast_to(third_order.slope, shape)
         q = np.einsum("jki,kt->jti", moments.scores, loadings)
         with_eta = np.concatenate([-slope * q - curvature * a[:, None], second[0, 1:]])
@@ -77,7 +77,7 @@ class RowHessian:
         blocks[:after, first:] += across
         blocks[first:, :after] += across.swapaxes(0, 1)
         blocks[first:after, first:after] -= moments.scores @ curvature.T
-        across = np.einsum("pti,ji->jpt", in_score, a) - np.einsum("pti,jti->jpt", in_weight, q)
+        across = np.einsum("pti,ji->jpt", in_d_logp, a) - np.einsum("pti,jti->jpt", in_curvature, q)
         blocks[first:after, after:] += across
         blocks[after:, first:after] += across.swapaxes(0, 1)
         blocks[after:, after:] += second[1:, 1:].sum(axis=3)
@@ -87,9 +87,9 @@ class RowHessian:
         in_eta = third_order.gradient(d_logp, curvature, moments.eta, moved)[0]
         zeros = np.zeros((rank, *shape))
         along = [
-            np.concatenate([-curvature[None], zeros, in_score]),
+            np.concatenate([-curvature[None], zeros, in_d_logp]),
             np.concatenate([second[0, :1], with_eta]),
-            np.concatenate([slope[None], zeros, in_weight]),
+            np.concatenate([slope[None], zeros, in_curvature]),
         ]
         count = max(1, _WORK // (len(self.lower) * rank * (rank + 1) // 2))
         for begin in range(0, shape[1], count):
@@ -99,12 +99,12 @@ class RowHessian:
 
     def _add_rows(self, root: Array, loadings: Array, features: Array, *cells: Array) -> None:
         """Add the low-rank terms; arrays are shaped (rows, whitened scores, coordinates, traits)."""
-        in_score, in_total, in_weight, d_logp, total, curvature = cells
+        in_d_logp, in_total, in_curvature, d_logp, total, curvature = cells
         rank = len(loadings)
         rows = len(root)
         white = root @ loadings
         own = slice(1, 1 + rank)
-        path = white[:, :, None] * in_score[:, None]
+        path = white[:, :, None] * in_d_logp[:, None]
         path[:, :, own] += root[..., None] * d_logp[:, None, None]
         mixed = white[:, :, None] * in_total[:, None]
         mixed[:, :, own] += root[..., None] * total[:, None, None]
@@ -116,10 +116,10 @@ class RowHessian:
 
         a, b = np.tril_indices(rank)
         pairs = white[:, a] * white[:, b]
-        change = pairs[:, :, None] * in_weight[:, None]
+        change = pairs[:, :, None] * in_curvature[:, None]
         direct = root[:, a, :, None] * white[:, b, None] + root[:, b, :, None] * white[:, a, None]
         change[:, :, own] += direct * curvature[:, None, None]
-        change += ((pairs * in_weight[:, :1]) @ white.swapaxes(1, 2) @ flat).reshape(change.shape)
+        change += ((pairs * in_curvature[:, :1]) @ white.swapaxes(1, 2) @ flat).reshape(change.shape)
         change[:, a == b] *= np.sqrt(0.5)
         changes = self._expand(change, features)
         with wide_blas(len(self.lower)):
@@ -168,9 +168,9 @@ def cell_slopes(coefficient_map: CoefficientMap, function: Callable[[int, Array]
     """
     problem = coefficient_map.layout.problem
     owned = coefficient_map.phi.start - coefficient_map.cell_effect.start
-    units = [problem.scale] * (1 + owned) + [np.ones(problem.traits) for _ in problem.dispersion]
+    units = [problem.residual_scale] * (1 + owned) + [np.ones(problem.traits) for _ in problem.phi_index]
     for family, traits in problem.families:
         for unit, parameter in zip(units[1 + owned :], family.parameters):
-            unit[traits] = problem.scale[traits] if parameter.has_units else 1.0
+            unit[traits] = problem.residual_scale[traits] if parameter.has_units else 1.0
     steps = [_STEP * unit for unit in units]
     return np.array([(function(i, h) - function(i, -h)) / (2 * h[:, None]) for i, h in enumerate(steps)])

@@ -70,5 +70,5 @@ def _sigma_vanishes(objective: Objective, point: Point) -> bool:
     problem = objective.problem
     coefficient_map = objective.coefficient_map
     sds = coefficient_map(point.x)[coefficient_map.cell_effect.start : coefficient_map.phi.start + 1]
-    noisy = (sds**2).sum(axis=0) > _LEAST_NOISE * problem.scale**2
+    noisy = (sds**2).sum(axis=0) > _LEAST_NOISE * problem.residual_scale**2
     return not noisy[problem.traits_where(lambda family: family.normal)].all()

@@ -96,7 +96,8 @@ class Profile:
         return ends
 
     def _centre_on(self, optimum: Point) -> None:
-        self.centre = self.lowest = Knot(self.measure.value(optimum.x), 0.0, 0.0, optimum)
+        self.centre = Knot(self.measure.value(optimum.x), 0.0, 0.0, optimum)
+        self.lowest = self.centre
         normal = self.measure.gradient(self.objective.layout.off_boundaries(optimum.x, 0.03))
         self.spread = float(np.sqrt(normal @ self.objective.preconditioner(optimum)(normal)))
 

@@ -1,8 +1,9 @@
 """The exact Gaussian likelihood of complete data from a few scatter matrices.
 
-Rotating the rows (to level means and contrasts within levels, then by the eigenvectors of K) makes them independent,
-with a covariance ``V = sum over slots of multiplier * l l'``, plus a diagonal. Rows with the same multipliers form a
-stratum, and only each stratum's scatter matrix is kept. Independent units are one stratum.
+Rotating the rows makes them independent: first to level means and contrasts within levels, then by the eigenvectors of
+K, the covariance between levels. A rotated row has the covariance ``V = sum of m l l'`` over the loadings l, plus a
+diagonal. Each *multiplier* m is a level's size times an eigenvalue of K. Rows with the same multipliers form a
+*stratum*, and only each stratum's scatter matrix is kept. Independent units are one stratum.
 """
 
 from typing import NamedTuple
@@ -96,7 +97,7 @@ class GaussianSufficient(Objective):
         if self.separable and len(problem.terms) == 1:
             structure = problem.terms[0].block.structure
             # Probabilistic PCA has its only maximum at the leading axes.
-            self.unimodal = structure.rotates and not structure.unique and problem.dispersion.max() == 0
+            self.unimodal = structure.rotates and not structure.unique and problem.phi_index.max() == 0
         self.constant = 0.0
         if problem.reml and self.separable:
             self.count = self.count - split

@@ -93,7 +93,7 @@ class Objective(ABC):
         coefficient, trait, weight = self.problem.fixed.entries
         at = self.problem.fixed.feature[coefficient] * self.problem.traits + trait
         change: Array = np.bincount(at, weight * step[coefficient], len(self._gram) * self.problem.traits)
-        change = change.reshape(len(self._gram), -1) / self.problem.scale
+        change = change.reshape(len(self._gram), -1) / self.problem.residual_scale
         in_eta = np.sqrt((change * (self._gram @ change)).sum(axis=0).max())
         return float(max(reach, in_eta / _BOLD_CHANGE))
 

@@ -58,7 +58,7 @@ class Observations:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.scale = problem.scale[:, None]
+        self.scale = problem.residual_scale[:, None]
         complete = problem.observed.all()
         self.mask = None if complete else np.ascontiguousarray(problem.observed)
         self.weights = None if complete and np.ndim(problem.weights) == 0 else problem.weights * problem.observed

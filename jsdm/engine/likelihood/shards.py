@@ -1,6 +1,7 @@
-"""A shard is a set of rows that no random effect joins to any other, so the log-likelihood is a sum over shards.
+"""Split independent rows into cache-sized shards, and integrate out each one's random effects.
 
-Each kind of shard has its own way to integrate the random effects out.
+No random effect joins two shards, so the log-likelihood is their sum. A model whose rows are joined is one shard.
+Each kind of shard has its own way to integrate: the Laplace approximation, or quadrature.
 """
 
 from itertools import pairwise

@@ -12,7 +12,7 @@ class Control:
     Attributes
     ----------
     n_init
-        The number of starts. None takes one for models without latent axes or a range, and otherwise 5 to 24,
+        The number of starts. None takes one for models without latent axes or a range, and otherwise up to 24,
         adding starts while they disagree.
     seed
         Seeds the random starts.

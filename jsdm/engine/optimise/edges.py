@@ -1,7 +1,7 @@
-"""Look for a second peak on the edges of the parameters' range, where a search from inside seldom goes.
+"""Look for a second maximum where a variance is 0, or where rho (the share that follows a source) is 0 or 1.
 
-On a small tree the likelihood often has one peak at a moderate rho and another at 0 or 1. With rho fixed, the same
-happens between a structured term and the residual, either of which may take all of the variance.
+A search from inside seldom reaches these *edges*. On a small tree the likelihood often has one peak at a moderate rho
+and another at 0 or 1. With rho fixed, either the tree's term or the residual may take all of the variance.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,8 +23,8 @@ _SETTLED = 1e-4
 _ITERATIONS = 60
 _DIP = 1e-3  # in log-likelihood; a shallower valley is the optimiser's error
 _ON_THE_WAY = (0.5, 0.2, 0.05)  # where to look for that valley, from a lower peak towards the best
-_OTHER_RHO = 0.1  # the latter on the log scale
-_OTHER_RANGE = 0.5
+_OTHER_RHO = 0.1
+_OTHER_RANGE = 0.5  # on the log scale
 _NEAR = 0.1  # distances from an edge, in typical units
 _STEP_IN = 0.01
 
@@ -141,7 +141,7 @@ def edge_searches(best: Lbfgs, rival_on: Callable[[Edge], Array | None]) -> Iter
 def _edges(layout: ParameterLayout, x: Array) -> Iterator[Edge]:
     problem = layout.problem
     structured: list[Array] = []
-    plain = [layout.dispersion.start + np.unique(problem.first_parameter[problem.with_sigma])]
+    plain = [layout.families.start + np.unique(problem.first_parameter[problem.with_sigma])]
     for number, (term, at) in enumerate(zip(problem.terms, layout.terms)):
         block = term.block
         if block.rho is None:

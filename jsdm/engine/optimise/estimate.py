@@ -48,7 +48,7 @@ class Estimate:
     remaining: float
     diverged: bool
     iterations: int
-    start_values: tuple[float, ...]
+    start_gaps: tuple[float, ...]
     other_peaks: tuple[Peak, ...]
     log: SearchLog
 
@@ -95,7 +95,7 @@ def estimate(
         remaining=best.remaining,
         diverged=diverged,
         iterations=best.iterations,
-        start_values=tuple(value - min(values) for value in values),
+        start_gaps=tuple(value - min(values) for value in values),
         other_peaks=other_peaks(ended),
         log=SearchLog(tuple(descents), starts_ended, best.stop),
     )

@@ -1,4 +1,4 @@
-"""Take a descent to convergence, and judge where it ended."""
+"""Run L-BFGS to convergence, escape saddles at zero variance, and detect diverging loadings."""
 
 import numpy as np
 

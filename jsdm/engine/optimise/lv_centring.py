@@ -35,7 +35,7 @@ class Centred:
     def original_covariance(self, x: Array, matrix: Array) -> Array:
         """Carry the covariance of the centred x over to the original, in place."""
         layout = self.objective.layout
-        others = np.arange(layout.fixed.stop, layout.dispersion.start)
+        others = np.arange(layout.fixed.stop, layout.families.start)
         slopes = np.empty((len(self.intercepts), len(others)))
         base = self.shift(x)
         for column, at in zip(slopes.T, others):

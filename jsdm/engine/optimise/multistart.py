@@ -22,6 +22,9 @@ _HIGH_RHO = 0.85
 _HIGHER = (0.95, 1.7)  # a rho, and the factor for L that suits it
 _LOWER = (0.5, 0.6)
 _OTHER_SIGMA = 0.01  # a squared distance between two Sigmas, relative to their squared size
+_JOINING = 4  # a descent within this many `headed` tolerances above a known optimum may be bound for it
+_OVERTAKING = 10  # a rival may yet gain this many times what it expects
+_ABANDONED = 0.05  # the relative error in the gap of a start that was given up early
 _PARAMETERS_PER_UNIT = 100  # a subsample cannot rank optima closer than one unit for this many parameters
 
 
@@ -73,7 +76,7 @@ class Multistart:
             rival = self._leaders[0].point.value + self._settings.same_optimum
         search = Lbfgs(objective, x).run(self._headed, self._limit, rival)
         for known in self._leaders:
-            if 0 < search.point.value - known.point.value < 4 * self._headed and not _apart(search, known):
+            if 0 < search.point.value - known.point.value < _JOINING * self._headed and not _apart(search, known):
                 self.values.append(known.point.value)
                 self.descents.append(search.record(stage)._replace(stop="joined a known optimum"))
                 return
@@ -117,7 +120,7 @@ class Multistart:
         gap = search.point.value - leader.point.value
         if gap < RELEVANT and differ_in_kind(search.objective.layout, search.point.x, leader.point.x):
             return True
-        return gap < max(self._settings.same_optimum, 10 * search.remaining) and _apart(search, leader)
+        return gap < max(self._settings.same_optimum, _OVERTAKING * search.remaining) and _apart(search, leader)
 
 
 def number_of_starts(objective: Objective, control: Control, settings: SearchSettings = SETTINGS) -> tuple[int, int]:
@@ -140,7 +143,7 @@ def _disagree(values: list[float], settings: SearchSettings) -> bool:
     """
     count = len(values)
     gaps = np.sort(np.nan_to_num(np.subtract(values, min(values)), posinf=1e300))
-    optima = 1 + int((np.diff(gaps) > settings.same_optimum + 0.05 * gaps[:-1]).sum())
+    optima = 1 + int((np.diff(gaps) > settings.same_optimum + _ABANDONED * gaps[:-1]).sum())
     unseen = optima * (optima + 1) / (count * (count - 1))
     settled = count >= 2 * settings.first_round and (gaps < settings.same_optimum).mean() >= settings.settling_share
     return unseen > settings.unseen_share and not settled

@@ -16,17 +16,18 @@ class Starts:
     def __init__(self, layout: ParameterLayout, problem: Problem, seed: int) -> None:
         self.layout = layout
         self.seed = seed
-        self.first = x = np.zeros(layout.size)
+        self.first = np.zeros(layout.size)
+        x = self.first
         x[layout.fixed], residuals = least_squares(problem, link_scale(problem))
         spread = np.sqrt(np.einsum("ti,ti->t", residuals, residuals) / np.maximum(problem.observed.sum(axis=1), 1))
-        spread = np.maximum(spread, 0.1 * problem.scale)
+        spread = np.maximum(spread, 0.1 * problem.residual_scale)
         share = 1 / np.sqrt(max(1, sum(not term.on_traits for term in problem.terms)))
         for term, at in zip(problem.terms, layout.terms):
             block = term.block
             x[at.factor] = block.structure.parameters(share * self._factor(problem, term, residuals, spread))
             x[at.source] = block.source.start if block.source else ()
             x[at.rho] = np.pi / 4
-        phi = np.zeros(problem.dispersion.shape)
+        phi = np.zeros(problem.phi_index.shape)
         for family, traits in problem.families:
             part = traits if len(problem.families) > 1 else slice(None)
             size = problem.size[part] if np.ndim(problem.size) else problem.size
@@ -34,9 +35,9 @@ class Starts:
             guesses = family.start_from(problem.y[part], size, problem.observed[part], unexplained)
             for position, guess in enumerate(guesses):
                 phi[position, traits] = guess
-        numbers = problem.dispersion
-        used = problem.dispersion >= 0
-        x[layout.dispersion] = np.bincount(numbers[used], phi[used]) / np.bincount(numbers[used])
+        numbers = problem.phi_index
+        used = problem.phi_index >= 0
+        x[layout.families] = np.bincount(numbers[used], phi[used]) / np.bincount(numbers[used])
         self.others = list(self._with_slopes(problem, residuals))
 
     def random(self, number: int) -> Array:

@@ -1,4 +1,4 @@
-"""A likelihood on a few hundred rows, on which the starts for a large data set are screened."""
+"""The likelihood of some of the rows, on which the starts for a large data set are screened."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def subsample(objective: Objective, settings: SearchSettings) -> Objective:
         return objective
 
     # Slightly unequal weights break ties between rows in a way that their order does not affect.
-    trait_weights = (1 + 1e-3 * np.sin(problem.label_rank)) / problem.scale
+    trait_weights = (1 + 1e-3 * np.sin(problem.label_rank)) / problem.residual_scale
     totals = np.einsum("ti,ti,t->i", problem.y, problem.observed, trait_weights)
     order = np.argsort(totals, kind="stable")
     sample = problem.take(order[np.linspace(0, problem.rows - 1, count).astype(int)])

@@ -64,7 +64,8 @@ class Posterior:
         self.coefficient_map = coefficient_map
         self.x = x
         self.coefficients = coefficient_map(x)
-        self.plan = self.data = EliminationPlan(problem, coefficient_map, reused=False)
+        self.plan = EliminationPlan(problem, coefficient_map, reused=False)
+        self.data = self.plan
         self.n_observed_rows = problem.rows if n_observed_rows is None else n_observed_rows
         self.random_design = RandomDesign(self.plan, x, self.coefficients)
         self.effects = np.zeros(self.plan.in_trait_tier.stop)
@@ -144,9 +145,7 @@ class Posterior:
         phi = self.coefficient_map.phi
         eta = data.base + data.apply(effects)
         density = self.data.cells.density(eta, coefficients[own], coefficients[phi], self.mode.density, TIGHT)
-        precision = (
-            PrecisionFactor(data, density.curvature) if self.data.problem.has_residual_scale else self.mode.precision
-        )
+        precision = PrecisionFactor(data, density.curvature) if self.data.problem.has_sigma else self.mode.precision
         step = precision.solve(data.transpose(density.d_logp) - data.times_prior(effects))
         d_logp = density.d_logp - density.curvature * data.apply(step) if own.stop > own.start else state.d_logp
         slopes = data.slopes(effects + step) if self.data.trait_tier else state.slopes

@@ -54,7 +54,7 @@ def log_density(rows: Problem, phi: Array, eta: Array, variance: Cells) -> Array
         elif not spread.any():
             found[traits] = family.logpdf(y, size, mean, parameters)
         else:
-            sd = np.maximum(np.sqrt(spread), 1e-6 * rows.scale[traits, None])
+            sd = np.maximum(np.sqrt(spread), 1e-6 * rows.residual_scale[traits, None])
             found[traits] = _log_integral(family, y, size, parameters, mean, sd)
     return found
 

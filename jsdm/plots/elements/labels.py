@@ -15,7 +15,7 @@ _GAPS = np.array([2.5, 6, 11, 17, 24, 33, 44, 58])  # between a point and its la
 _TURNS = np.linspace(-np.pi, np.pi, 24, endpoint=False)
 
 
-def label_points(ax: Axes, points: Array, labels: Iterable[Any], colours: Iterable[str], avoid: Array) -> None:
+def label_points(ax: Axes, points: Array, labels: Iterable[object], colours: Iterable[str], avoid: Array) -> None:
     """Label points, of which the earlier get the better places, covering few of the points to avoid."""
     ax.add_artist(_Placer(ax, points, labels, colours, avoid))
 
@@ -25,7 +25,7 @@ class _Placer(Artist):
 
     zorder = -1
 
-    def __init__(self, ax: Axes, points: Array, labels: Iterable[Any], colours: Iterable[str], avoid: Array) -> None:
+    def __init__(self, ax: Axes, points: Array, labels: Iterable[object], colours: Iterable[str], avoid: Array) -> None:
         super().__init__()
         self.ax = ax
         self.points = points

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
 from matplotlib.legend import Legend
 
+from jsdm.arrays import Array
 from jsdm.errors import JsdmError
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -37,10 +38,16 @@ def make_axis(ax: Axes | None = None, size: tuple[float, float] = (5.0, 3.6)) ->
     return make_axes(ax, 1, size)[0]
 
 
-def make_axes(ax: Any, count: int, size: tuple[float, float], columns: int | None = None, **grid: Any) -> list[Axes]:
+AxesLike = Axes | Sequence[Axes] | Array | None
+"""What ``ax=`` takes: one Axes for each panel, or None for a new figure."""
+
+
+def make_axes(
+    ax: AxesLike, count: int, size: tuple[float, float], columns: int | None = None, **grid: Any
+) -> list[Axes]:
     """Axes for several panels: the given ones, or those of a new figure, filled row by row."""
     if ax is not None:
-        axes = list(np.ravel(ax))
+        axes = list(np.asarray(ax, object).ravel())
         if len(axes) != count or not all(isinstance(one, Axes) for one in axes):
             raise JsdmError(f"This figure has {count} panel(s), so ax= needs {count} Matplotlib axes, not {len(axes)}.")
         return axes
@@ -57,19 +64,19 @@ def make_axes(ax: Any, count: int, size: tuple[float, float], columns: int | Non
     return axes
 
 
-def as_text(label: Any) -> str:
+def as_text(label: object) -> str:
     """A label as it is shown; the parts of a MultiIndex's are joined."""
     return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
-def set_labels(ax: Axes, x: Any = None, y: Any = None, title: Any = None) -> None:
+def set_labels(ax: Axes, x: object = None, y: object = None, title: object = None) -> None:
     """Name the axes and the panel."""
     for label, setter in ((x, ax.set_xlabel), (y, ax.set_ylabel), (title, ax.set_title)):
         if label is not None:
             setter(as_text(label), fontsize=FONT, **PLAIN)
 
 
-def set_ticks(ax: Axes, side: str, labels: Iterable[Any], size: float = FONT - 1, **text: Any) -> None:
+def set_ticks(ax: Axes, side: str, labels: Iterable[object], size: float = FONT - 1, **text: Any) -> None:
     """Put labels at 0, 1, 2, ... along the side "x" or "y"."""
     names = [as_text(label) for label in labels]
     (ax.xaxis if side == "x" else ax.yaxis).set_ticks(range(len(names)), names, fontsize=size, **PLAIN, **text)
@@ -83,9 +90,9 @@ def name_groups(ax: Axes, labels: Sequence[Any] | pd.Index) -> None:
     set_ticks(ax, "x", labels, **slant)
 
 
-def row_pitch(count: int, ax: Any = None, side: str = "y") -> float:
+def row_pitch(count: int, ax: AxesLike = None, side: str = "y") -> float:
     """Inches for each of many named rows: what a given axis has, or what a new figure should give them."""
-    if isinstance(first := np.ravel(ax)[0], Axes):
+    if isinstance(first := np.asarray(ax, object).ravel()[0], Axes):
         return (first.bbox.height if side == "y" else first.bbox.width) / first.figure.dpi / count
     return _PAGE / count if count > _MOST_NAMES else float(np.clip(_PAGE / count, 0.08, 0.3 if count < 10 else 0.18))
 
@@ -102,7 +109,7 @@ def name_rows(ax: Axes, side: str, labels: Sequence[Any] | pd.Index, pitch: floa
     set_ticks(ax, side, labels, size, rotation=90 * (side == "x"))
 
 
-def names_width(labels: Iterable[Any], pitch: float) -> float:
+def names_width(labels: Iterable[object], pitch: float) -> float:
     """Roughly the inches that `name_rows` takes up."""
     return max(len(as_text(label)) for label in labels) * min(FONT - 1, 65 * pitch) / 120
 
@@ -112,7 +119,9 @@ def coverage_text(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}% interval"
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], title: Any = None, **place: Any) -> Legend:
+def add_legend(
+    ax: Axes, handles: Sequence[Any], labels: Iterable[object], title: object = None, **place: Any
+) -> Legend:
     """A legend with an entry for every handle."""
     # Matplotlib skips labels that start with an underscore, so the words go in afterwards.
     legend = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize=FONT - 1, **place)
@@ -124,7 +133,7 @@ def add_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], title: A
     return legend
 
 
-def add_colourbar(ax: Axes, drawn: Any, label: Any, **place: Any) -> Colorbar:
+def add_colourbar(ax: Axes, drawn: Any, label: object, **place: Any) -> Colorbar:
     """A key to the colours of what was drawn."""
     place = {"shrink": 0.6, "aspect": 25, "pad": 0.03} | place
     bar = ax.figure.colorbar(drawn, ax=ax, **place)

@@ -27,7 +27,7 @@ def scaled_factor(fit: FitState, number: int) -> Array:
 
 def at_limits(fit: FitState) -> Array:
     """Which of the families' parameters have reached a limit."""
-    return (fit.layout.zero_is_boundary & (np.abs(fit.x / fit.layout.scale) < VANISHED))[fit.layout.dispersion]
+    return (fit.layout.zero_is_boundary & (np.abs(fit.x / fit.layout.scale) < VANISHED))[fit.layout.families]
 
 
 def variances(fit: FitState) -> Iterator[Reason]:

@@ -109,7 +109,7 @@ def ranges(fit: FitState) -> Iterator[Reason]:
 
 def starts(fit: FitState) -> Iterator[Reason]:
     """Whether the best optimum was found more than once."""
-    gaps = np.sort(fit.estimate.start_values)
+    gaps = np.sort(fit.estimate.start_gaps)
     if len(gaps) > 1 and gaps[1] > _SAME:
         yield Reason(
             "caution",
@@ -180,5 +180,5 @@ def _moved(fit: FitState, directions: Array, off_zero: bool = False) -> list[str
             found.append(f"{labels.name}.rho")
         if block.source and moves[block.source_slice].any() and _reaches_neighbours(fit, labels.name):
             found.append(f"{labels.name}.{next(iter(block.source.report(fit.x[at.source])))}")
-    moves = np.abs(directions[:, layout.dispersion]).max(axis=0) > 0.1
+    moves = np.abs(directions[:, layout.families]).max(axis=0) > 0.1
     return found + list(family_parameters(fit).index[moves & (off_zero | ~at_limits(fit))])

@@ -79,7 +79,7 @@ def shared_sigma(fit: FitState) -> Iterator[Reason]:
     traits = np.flatnonzero(problem.with_sigma & problem.traits_where(lambda family: type(family) is Gaussian))
     if len(traits) < 2 or np.ptp(problem.first_parameter[traits]):
         return
-    scale = problem.scale[traits]
+    scale = problem.residual_scale[traits]
     if (ratio := scale.max() / scale.min()) < _UNEQUAL:
         return
     if assembly.spec.options.dispersion == "shared":

@@ -74,7 +74,9 @@ def diagnose(fit: FitState, number: int, reported: dict[str, float]) -> Diagnost
     total = (factor**2).sum(axis=1)
     shared = (factor[:, : structure.shared] ** 2).sum(axis=1)
     # Traits without a Gaussian sigma are judged against a variance of 1 on their own scale.
-    noise = np.where(fit.problem.with_sigma, (fit.layout.phi(fit.x)[:1] ** 2).sum(axis=0), fit.problem.scale**2)
+    noise = np.where(
+        fit.problem.with_sigma, (fit.layout.phi(fit.x)[:1] ** 2).sum(axis=0), fit.problem.residual_scale**2
+    )
     noise = (
         noise[(term.design.weights != 0).argmax(axis=1)] / (term.design.features**2).mean(axis=1)[term.design.feature]
     )

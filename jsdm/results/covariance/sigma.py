@@ -98,7 +98,7 @@ class LevelSigma:
         self._adds_residual = linked and part == "total"
         self.depends = self.level.depends
         if self._adds_residual:
-            self.depends = np.append(self.depends, positions(fit.layout.dispersion))
+            self.depends = np.append(self.depends, positions(fit.layout.families))
 
     def parts(self, x: Array) -> tuple[Array, Array]:
         """The shared columns, and each trait's own variance."""

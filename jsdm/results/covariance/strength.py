@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jsdm.arrays import Array
 from jsdm.engine import Likelihood
 from jsdm.errors import JsdmError, suggestion
 from jsdm.results.covariance.diagnostics import Diagnostics, diagnose
-from jsdm.results.inference.intervals import intervals
+from jsdm.results.inference.intervals import BOOTSTRAP_DRAWS, IntervalOptions, intervals
 from jsdm.results.inference.parameters import source_parameters
 from jsdm.results.inference.parameters import strength as estimated_rho
 from jsdm.results.inference.restricted import restricted
@@ -76,7 +76,7 @@ class SourceStrength:
         alpha: float = 0.05,
         method: str = "profile",
         parm: str = "rho",
-        nsim: int = 500,
+        nsim: int = BOOTSTRAP_DRAWS,
         seed: int | None = None,
         reml: bool | str = "auto",
     ) -> tuple[float, float]:
@@ -103,10 +103,10 @@ class SourceStrength:
             raise JsdmError(f"Rho was fixed at {self.value:g}, so it has no interval. Write rho=None to estimate it.")
         else:
             quantity = estimated_rho(fit, self._term)
-        _, lower, upper = intervals(fit, [quantity], method, alpha, nsim, seed, reml).iloc[0]
+        _, lower, upper = intervals(fit, [quantity], IntervalOptions(method, alpha, nsim, seed, reml)).iloc[0]
         return lower, upper
 
-    def profile(self, rho: Any = None, reml: bool | str = "auto") -> pd.DataFrame:
+    def profile(self, rho: ArrayLike | None = None, reml: bool | str = "auto") -> pd.DataFrame:
         """The profile log-likelihood of rho, less any penalty.
 
         Parameters

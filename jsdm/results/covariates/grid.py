@@ -1,7 +1,5 @@
 """Made-up sites along one covariate."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -12,7 +10,7 @@ from jsdm.results.state import FitState
 from jsdm.validation import whole_number
 
 
-def gradient_table(fit: FitState, along: Any, points: int) -> pd.DataFrame:
+def gradient_table(fit: FitState, along: str, points: int) -> pd.DataFrame:
     """One covariate over its range or its categories; the others at their mean or their commonest category."""
     assembly = fit.assembly
     frame = fit.assembly.frame

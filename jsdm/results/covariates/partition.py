@@ -16,7 +16,7 @@ from jsdm.results.covariance.sigma import link_residuals
 from jsdm.results.covariates.coefficients import fourth_corner, trait_coefficients
 from jsdm.results.covariates.environment import covariate_variances, environment_correlations
 from jsdm.results.covariates.grid import gradient_table
-from jsdm.results.inference.intervals import intervals
+from jsdm.results.inference.intervals import IntervalOptions, intervals
 from jsdm.results.prediction.newdata import hidden_terms, table_of
 from jsdm.results.prediction.richness import richness
 from jsdm.results.state import FitState
@@ -76,7 +76,7 @@ def extract_environment_correlations(
     if not (residual and len(table) and (level or between_traits)):
         return table
     pairs = Pairs(fit, level, "total", link_residual, pd.unique(table[["trait_1", "trait_2"]].stack()))
-    beside = intervals(fit, [pairs.correlations()], "wald", alpha, nsim, None)
+    beside = intervals(fit, [pairs.correlations()], IntervalOptions("wald", alpha))
     names = ["residual", "residual_lower", "residual_upper"]
     return table.join(beside.set_axis(names, axis=1), on=["trait_1", "trait_2"])
 

@@ -11,7 +11,7 @@ from jsdm.results.covariance.associations import extract_correlations
 from jsdm.results.covariance.ordination import extract_ordination, latent_term
 from jsdm.results.covariates.partition import ENVIRONMENT_DRAWS, extract_environment_correlations, extract_proportions
 from jsdm.results.figures import views
-from jsdm.results.inference.intervals import BOOTSTRAP_DRAWS
+from jsdm.results.inference.intervals import IntervalOptions
 from jsdm.results.state import FitState
 from jsdm.validation import check_choice, fraction
 
@@ -77,18 +77,8 @@ def plot_correlations(
         )
         label = "Correlation due to the covariates"
     else:
-        pairs = extract_correlations(
-            fit,
-            level,
-            kind == "partial",
-            link_residual,
-            traits=traits,
-            method=method,
-            alpha=coverage,
-            nsim=BOOTSTRAP_DRAWS,
-            seed=0,
-            reml="auto",
-        )
+        options = IntervalOptions(method, coverage, seed=0)
+        pairs = extract_correlations(fit, level, kind == "partial", link_residual, traits, options)
         label = "Partial correlation" if kind == "partial" else "Correlation" if level else "Residual correlation"
         label += f" ({level})" if level else ""
     return correlation_heatmap(pairs, label, alpha, cluster, ax)

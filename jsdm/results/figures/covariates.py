@@ -1,6 +1,6 @@
 """Figures of what the covariates do."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jsdm.inputs.labels import Labels
 from jsdm.results.covariates.partition import extract_fourth_corner, predict_richness
@@ -10,9 +10,11 @@ from jsdm.results.state import FitState
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from jsdm.plots.elements.style import AxesLike
+
 
 def plot_coefficients(
-    fit: FitState, covariates: Labels, traits: Labels, level: str | None, sort: bool, alpha: float, ax: Any
+    fit: FitState, covariates: Labels, traits: Labels, level: str | None, sort: bool, alpha: float, ax: "AxesLike"
 ) -> list["Axes"]:
     """See `Fit.plot_coefficients`."""
     from jsdm.plots.caterpillars import caterpillars
@@ -29,7 +31,7 @@ def plot_fourth_corner(fit: FitState, alpha: float, ax: "Axes | None") -> "Axes"
     return fourth_corner_heatmap(extract_fourth_corner(fit, alpha), alpha, ax)
 
 
-def plot_response(fit: FitState, along: str, traits: Labels, data: bool, alpha: float, ax: Any) -> list["Axes"]:
+def plot_response(fit: FitState, along: str, traits: Labels, data: bool, alpha: float, ax: "AxesLike") -> list["Axes"]:
     """See `Fit.plot_response`."""
     from jsdm.plots.responses import response_curves
 

@@ -39,7 +39,7 @@ def vertex_fields(fit: FitState, number: int) -> tuple[pd.DataFrame, pd.DataFram
         scores = term_scores(stack(fit.problem, replace(rows, terms=tuple(terms))), fit.x)[number].mode[:, known:].T
     design = fit.terms[number].term.design
     spread = np.sqrt((design.features**2).mean(axis=1))[design.feature]
-    typical = fit.problem.scale[(design.weights != 0).argmax(axis=1)] / spread
+    typical = fit.problem.residual_scale[(design.weights != 0).argmax(axis=1)] / spread
     factor = block.uncentred(block.factor(parameters))
     effects = _cleared(scores @ factor.T, typical, fit.terms[number].labels.labels)
     if block.structure.kind != "latent":

@@ -1,6 +1,6 @@
 """Figures of a fit. Matplotlib is imported only when one is drawn."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,8 +13,10 @@ from jsdm.validation import Seed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from jsdm.plots.elements.style import AxesLike
 
-def plot_residuals(fit: FitState, against: str | None, traits: Labels, seed: Seed, ax: Any) -> list["Axes"]:
+
+def plot_residuals(fit: FitState, against: str | None, traits: Labels, seed: Seed, ax: "AxesLike") -> list["Axes"]:
     """See `Fit.plot_residuals`."""
     from jsdm.plots.residuals import residual_checks
 

@@ -1,6 +1,6 @@
 """Figures of trees, meshes and their strength."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -14,9 +14,11 @@ from jsdm.results.state import FitState
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from jsdm.plots.elements.style import AxesLike
+
 
 def plot_tree(
-    fit: FitState, level: str | None, covariates: Labels, traits: Labels, alpha: float, ax: Any
+    fit: FitState, level: str | None, covariates: Labels, traits: Labels, alpha: float, ax: "AxesLike"
 ) -> list["Axes"]:
     """See `Fit.plot_tree`."""
     from jsdm.plots.trees import tree_with_effects
@@ -43,7 +45,7 @@ def plot_mesh(fit: FitState, level: str | None, ax: "Axes | None") -> "Axes":
     return views.find_origin(fit, level, SpaceOrigin, "spatial")[1].mesh.plot(ax)
 
 
-def plot_field(fit: FitState, level: str | None, traits: Labels, mesh: bool, ax: Any) -> list["Axes"]:
+def plot_field(fit: FitState, level: str | None, traits: Labels, mesh: bool, ax: "AxesLike") -> list["Axes"]:
     """See `Fit.plot_field`."""
     from jsdm.plots.maps import field_maps
 

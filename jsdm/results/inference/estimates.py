@@ -1,6 +1,6 @@
 """Estimates, standard errors, intervals and Wald tests, under statsmodels' names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import special
 from jsdm.arrays import Array
 from jsdm.errors import JsdmError, listing, suggestion
 from jsdm.results.inference.hypotheses import wald_statistic
-from jsdm.results.inference.intervals import intervals
+from jsdm.results.inference.intervals import IntervalOptions, intervals
 from jsdm.results.inference.parameters import derived_parameters, reported
 from jsdm.results.inference.quantities import Quantity, joint_covariance, standard_errors
 from jsdm.results.state import FitState, once_per_fit
@@ -64,9 +64,7 @@ def cov_params(fit: FitState) -> pd.DataFrame:
     return pd.DataFrame(joint_covariance(fit, all_quantities(fit)), names, names.copy())
 
 
-def conf_int(
-    fit: FitState, alpha: float, method: str, parm: Any, nsim: int, seed: int | None, reml: bool | str
-) -> pd.DataFrame:
+def conf_int(fit: FitState, parm: str | Sequence[str] | None, options: IntervalOptions) -> pd.DataFrame:
     """See `Fit.conf_int`."""
     quantities = all_quantities(fit)
     if parm is not None:
@@ -78,19 +76,12 @@ def conf_int(
         if wanted.empty:
             raise JsdmError("parm= is empty. Name some of params, or leave it out.")
         quantities = [q.pick(q.index.isin(wanted)) for q in quantities if q.index.isin(wanted).any()]
-    table = intervals(fit, quantities, method, alpha, nsim, seed, reml).drop(columns="estimate")
+    table = intervals(fit, quantities, options).drop(columns="estimate")
     return table if parm is None else table.loc[wanted]
 
 
 def derive(
-    fit: FitState,
-    function: Callable[[pd.Series], Any],
-    bounds: tuple[float, float],
-    method: str,
-    alpha: float,
-    nsim: int,
-    seed: int | None,
-    reml: bool | str,
+    fit: FitState, function: Callable[[pd.Series], Any], bounds: tuple[float, float], options: IntervalOptions
 ) -> pd.DataFrame:
     """See `Fit.derive`."""
     quantities = all_quantities(fit)
@@ -104,7 +95,7 @@ def derive(
     if not (np.isfinite(first) & first.between(*bounds)).all():
         raise JsdmError(f"The function gives {listing(first)}, but its values must be finite and within {bounds}.")
     quantity = Quantity(first.index, value, np.arange(len(fit.x)), *bounds).narrowed(fit.x, fit.layout.scale)
-    return intervals(fit, [quantity], method, alpha, nsim, seed, reml)
+    return intervals(fit, [quantity], options)
 
 
 def wald_test(fit: FitState, r_matrix: Any) -> Any:

@@ -1,6 +1,7 @@
 """Wald, profile and bootstrap intervals for any `Quantity`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,16 +22,19 @@ _METHODS = ("wald", "profile", "bootstrap")
 _HELD_VALUES = 30_000_000  # replicates times values in memory at once
 
 
-def intervals(
-    fit: FitState,
-    quantities: Sequence[Quantity],
-    method: str,
-    alpha: float,
-    nsim: int,
-    seed: int | None,
-    reml: bool | str = "auto",
-) -> pd.DataFrame:
+class IntervalOptions(NamedTuple):
+    """The arguments that every method with intervals takes; see `Fit.conf_int`."""
+
+    method: str
+    alpha: float
+    nsim: int = BOOTSTRAP_DRAWS
+    seed: int | None = None
+    reml: bool | str = "auto"
+
+
+def intervals(fit: FitState, quantities: Sequence[Quantity], options: IntervalOptions) -> pd.DataFrame:
     """The `estimate`, `lower` and `upper` of every value of some quantities."""
+    method, alpha, nsim, seed, reml = options
     fraction("alpha", alpha)
     check_reml(reml)
     check_choice("method", method, _METHODS)

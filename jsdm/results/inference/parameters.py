@@ -38,12 +38,12 @@ def fixed_effects(fit: FitState) -> Quantity:
 
 def family_parameters(fit: FitState) -> Quantity:
     """Dispersions and the like: ``phi[trait]`` for one trait's, and ``phi`` for one that all its traits share."""
-    at = fit.layout.dispersion
+    at = fit.layout.families
     found = fit.layout.family_parameters
     kinds = [parameter for parameter, _ in found]
     same = pd.Series([kind.name for kind in kinds]).duplicated(keep=False)
     previous = np.zeros(len(kinds) + 1, int)
-    numbers = fit.problem.dispersion
+    numbers = fit.problem.phi_index
     previous[numbers[1:]] = numbers[:-1]
     following = np.zeros(len(kinds) + 1, int)
     following[numbers[:-1]] = numbers[1:]

@@ -26,7 +26,9 @@ def observation_interval(rows: Problem, phi: Array, eta: Array, variance: Array,
                 sd = np.sqrt(spread + rows.normal_variance(phi)[traits])
                 end[traits] = family.link.inverse(centre + special.ndtri(share) * sd)
             else:
-                end[traits] = _quantile(family, size, parameters, centre, spread, rows.scale[traits, None], share)
+                end[traits] = _quantile(
+                    family, size, parameters, centre, spread, rows.residual_scale[traits, None], share
+                )
     return list(ends / rows.trials)
 
 

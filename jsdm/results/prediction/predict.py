@@ -157,7 +157,8 @@ def prediction_table(
 
 def warn_of_inflation(fit: FitState, traits: Labels) -> None:
     """Warn if any of these traits has a mean over new sites that the data contradict."""
-    if len(ratios := inflated_means(fit)[inflated_means(fit).index.isin(traits)]):
+    inflated = inflated_means(fit)
+    if len(ratios := inflated[inflated.index.isin(traits)]):
         warn(inflation_message(ratios))
 
 

@@ -28,7 +28,7 @@ def residuals(fit: FitState, kind: str, seed: Seed) -> pd.Series:
     if kind == "response":
         return resid(fit)
     # Taking a cell's own information out of its posterior loses every digit unless it has some noise.
-    problem = replace(fit.problem, floor=np.maximum(fit.problem.floor, 1e-6 * fit.problem.scale**2))
+    problem = replace(fit.problem, floor=np.maximum(fit.problem.floor, 1e-6 * fit.problem.residual_scale**2))
     repeated = fit.frequencies.max() > 1
     if repeated:
         problem = _expanded(problem, fit.frequencies)
@@ -81,7 +81,7 @@ def _normal_scores(forecast: Forecast, phi: Array, rng: np.random.Generator) -> 
         if family.normal:
             scores[traits] = (family.link.forward(y) - centre) / np.sqrt(spread + rows.normal_variance(phi)[traits])
             continue
-        sharpness = np.maximum(np.sqrt(np.abs(information[traits])), 1 / rows.scale[traits, None])
+        sharpness = np.maximum(np.sqrt(np.abs(information[traits])), 1 / rows.residual_scale[traits, None])
         place = partial(_randomised_cdf, family, y, size, parameters, rng.random(y.shape))
         scores[traits] = special.ndtri(normal_average(place, centre, spread, sharpness).clip(1e-15, 1 - 1e-15))
     return scores

@@ -146,7 +146,7 @@ def family_limits(small: Aligned, large: Aligned) -> int:
 def _by_trait(fit: FitState) -> Iterator[tuple[Family, dict[str, int]]]:
     """Each trait's family, and the numbers of its parameters."""
     families = {trait: family for family, traits in fit.problem.families for trait in traits}
-    for trait, numbers in enumerate(fit.problem.dispersion.T):
+    for trait, numbers in enumerate(fit.problem.phi_index.T):
         named = [(parameter.name, number) for parameter, number in zip(families[trait].parameters, numbers)]
         yield families[trait], dict(named[has_residual(families[trait]) :])
 

@@ -1,9 +1,11 @@
 """Split the rows of a model's data into folds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
@@ -13,7 +15,9 @@ from jsdm.inputs.labels import match_labels
 from jsdm.validation import Seed, generator
 
 
-def assign_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any, seed: Seed) -> pd.Series:
+def assign_folds(
+    assembly: Assembly, folds: int | str | ArrayLike, by: str | None, blocks: str | Sequence[str] | None, seed: Seed
+) -> pd.Series:
     """Each row's fold, as categories; missing for rows that the model leaves out. See `jsdm.cross_validate`."""
     frame = assembly.frame
     row = assembly.training.sheet.placement.row.reshape(len(frame), -1).max(axis=1)
@@ -45,7 +49,9 @@ def assign_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any, se
     return pd.Series(pd.Categorical.from_codes(every, labels), frame.index, name="fold")
 
 
-def describe_folds(assembly: Assembly, folds: Any, by: str | None, blocks: Any) -> str:
+def describe_folds(
+    assembly: Assembly, folds: int | str | ArrayLike, by: str | None, blocks: str | Sequence[str] | None
+) -> str:
     """What each fold holds out, in words."""
     if not isinstance(folds, int | np.integer):
         return f"one value of {folds!r} at a time" if isinstance(folds, str) else "the folds given"
@@ -64,7 +70,7 @@ def _refuse_frequencies(assembly: Assembly) -> None:
         )
 
 
-def _check_count(folds: Any, groups: int, grouping: str | None) -> None:
+def _check_count(folds: int | np.integer, groups: int, grouping: str | None) -> None:
     if not 2 <= folds <= groups:
         what = f"levels of {grouping!r}" if grouping else "units"
         raise JsdmError(
@@ -79,7 +85,7 @@ def _column(frame: pd.DataFrame, name: Any, option: str) -> pd.Series:
     return frame[name]
 
 
-def _given(frame: pd.DataFrame, folds: Any) -> pd.Series:
+def _given(frame: pd.DataFrame, folds: int | str | ArrayLike) -> pd.Series:
     if isinstance(folds, str):
         return _column(frame, folds, "folds")
     if isinstance(folds, pd.Series) and not folds.index.equals(frame.index):
@@ -95,9 +101,9 @@ def _complete(series: pd.Series, used: Array, name: str) -> Any:
     return as_column(series[used])
 
 
-def _centres(frame: pd.DataFrame, blocks: Any, used: Array, group: Array) -> Array:
+def _centres(frame: pd.DataFrame, blocks: str | Sequence[str], used: Array, group: Array) -> Array:
     """The mean coordinates of each group, (groups, coordinates)."""
-    names = list(blocks) if np.ndim(blocks) else [blocks]
+    names = [blocks] if isinstance(blocks, str) or not np.iterable(blocks) else list(blocks)
     columns = [as_numbers(_complete(_column(frame, name, "blocks"), used, name), name) for name in names]
     if not columns or not np.isfinite(columns).all():
         raise JsdmError("blocks= must name columns of finite coordinates, as in blocks=['x', 'y'].")

@@ -1,6 +1,6 @@
 """Cross-validation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
@@ -95,10 +96,10 @@ class CrossValidation:
 
 def cross_validate(
     fit: Fit,
-    folds: Any = 5,
+    folds: int | str | ArrayLike = 5,
     *,
     by: str | None = None,
-    blocks: Any = None,
+    blocks: str | Sequence[str] | None = None,
     conditional: Any = True,
     seed: Seed = 0,
     n_jobs: int | None = None,

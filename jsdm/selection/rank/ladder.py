@@ -77,7 +77,7 @@ def _climb(defaults: dict[int, FitState], number: int) -> dict[int, FitState]:
             best = min(best, found, key=lambda fit: (fit.estimate.diverged, fit.estimate.value))
             if best.estimate.value <= fits[below].estimate.value:
                 break
-        fits[rank] = best.with_estimate(start_values=default.estimate.start_values)
+        fits[rank] = best.with_estimate(start_gaps=default.estimate.start_gaps)
     return fits
 
 
@@ -109,8 +109,8 @@ def _raised(lower: FitState, default: FitState, number: int, below: int, size: f
     """A lower fit's parameters, with new axes along what the default fit has and it lacks."""
     x = default.x.copy()
     x[default.layout.fixed] = lower.x[lower.layout.fixed]
-    if np.array_equal(lower.problem.dispersion, default.problem.dispersion):
-        x[default.layout.dispersion] = lower.x[lower.layout.dispersion]
+    if np.array_equal(lower.problem.phi_index, default.problem.phi_index):
+        x[default.layout.families] = lower.x[lower.layout.families]
     lower_terms = list(lower.terms)
     small = lower_terms.pop(number) if len(lower.terms) == len(default.terms) else None
     large = default.terms[number]

@@ -1,11 +1,13 @@
 """Choose the number of latent axes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jsdm.covariance.structure import most_axes
 from jsdm.design.assembly import Assembly
@@ -24,6 +26,9 @@ from jsdm.selection.crossval.heldout import hold_out
 from jsdm.selection.crossval.validate import scorable, without
 from jsdm.selection.rank.ladder import build_ladder, fit_ladder, with_rank
 from jsdm.validation import Seed, check_choice
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cv": "Held-out deviance"}
 _DEFAULT_TOP = 5
@@ -55,7 +60,7 @@ class RankSelection:
         """The fit at the chosen rank."""
         return self.fits[self.rank]
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the criterion against the rank.
 
         Parameters
@@ -85,9 +90,9 @@ def select_lv(
     criterion: str = "bic",
     *,
     level: str | None = None,
-    folds: Any = None,
+    folds: int | str | ArrayLike | None = None,
     by: str | None = None,
-    blocks: Any = None,
+    blocks: str | Sequence[str] | None = None,
     seed: Seed = 0,
     n_jobs: int | None = None,
     **options: Any,

@@ -78,7 +78,7 @@ def test_gaussian_paths_equal_the_dense_likelihood(right, missing, reml):
 @pytest.mark.parametrize("right", UNREPLICATED)
 def test_a_dropped_sigma_is_exact(right, missing):
     problem, x = build(right, wide_data(species=10, replicates=1, missing=missing))
-    assert (problem.dispersion < 0).all()
+    assert (problem.phi_index < 0).all()
     for objective in paths(problem):
         check(objective, x, dense.gaussian_loglik(problem, x), 1e-5)
 

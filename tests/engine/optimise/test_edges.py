@@ -62,4 +62,4 @@ def test_intervals_and_the_verdict_notice_the_other_peak(two_peaked):
 def test_n_init_is_obeyed_without_axes_or_a_range():
     table, tree, _ = study(0)
     fit = jsdm.fit("y ~ x + phylo_indep(1 | species, rho=None)", table, tree=tree, control=jsdm.Control(n_init=7))
-    assert len(state_of(fit).estimate.start_values) == 7
+    assert len(state_of(fit).estimate.start_gaps) == 7

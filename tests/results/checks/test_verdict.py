@@ -74,7 +74,7 @@ def test_a_saddle_with_nothing_to_gain_is_not_a_fault():
 
 def test_an_optimum_that_one_start_found_is_doubted():
     fit = jsdm.fit(ALL + "latent(1|site)", survey("gaussian"))
-    lonely = jsdm.Fit(state_of(fit).with_estimate(start_values=(4.0, 0.0, 4.0)))
+    lonely = jsdm.Fit(state_of(fit).with_estimate(start_gaps=(4.0, 0.0, 4.0)))
     assert "Only 1 of 3 starts" in reason(lonely, "starts").message
 
 

@@ -3,7 +3,8 @@
 Z is their design, Q their prior precision and W the cells' curvatures. A vector of effects holds three tiers: the *row
 tier*, whose scores belong to one row each; the *sparse tier*, which rows share; and the *trait tier*, which belongs to
 traits. H is eliminated in that order, as in equation (3) of `docs/derivations.md`, always through Cholesky roots: a
-vanishing Gaussian sigma makes W huge, and explicit inverses would lose every digit.
+vanishing Gaussian sigma makes W huge, and explicit inverses would lose every digit. Cell effects are already gone,
+since `observations` folds them into W.
 """
 
 from functools import cached_property
@@ -144,7 +145,8 @@ class PrecisionFactor:
     def __init__(self, random_design: RandomDesign, curvature: Array) -> None:
         self.random_design = random_design
         self.curvature = curvature
-        plan = self.plan = random_design.plan
+        plan = random_design.plan
+        self.plan = plan
         slots = len(random_design.loadings)
         local = plan.local
         information = (random_design.products @ curvature).reshape(slots, slots, curvature.shape[1])

@@ -4,7 +4,8 @@ With g each cell's `d_logp`, w its `curvature`, and ``H = Q + Z' W Z`` at the mo
 
     v = diag(Z H^-1 Z')      s = -v w' / 2      a = H^-1 Z' s      e = g + s - w (Z a)
 
-a is the adjoint and e the total derivative in eta. The numbers in comments are equations of `docs/derivations.md`.
+a is the adjoint and e the total derivative in eta. Cell effects add `ThirdOrder.shift` to s. The numbers in comments
+are equations of `docs/derivations.md`.
 """
 
 from typing import NamedTuple

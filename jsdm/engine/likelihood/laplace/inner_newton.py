@@ -11,7 +11,7 @@ from jsdm.engine.regression import link_scale
 
 _MAX_STEPS = 50
 _LAST_MOVE = 0.2  # in eta; the largest step that may be left to extrapolation
-_EXACT_MOVE = 1e-3  # in eta and in the score; a Gaussian step this small leaves no error for a second one to remove
+_EXACT_MOVE = 1e-3  # in eta and in d_logp; a Gaussian step this small leaves no error for a second one to remove
 _SAFE_MOVE = 0.4  # in eta; curvatures change too little over such a step for it to overshoot
 
 
@@ -66,14 +66,14 @@ def _climb(
         gradient = random_design.transpose(density.d_logp) - random_design.times_prior(effects)
         step = precision.solve(gradient)
         move = random_design.apply(step)
-        largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / plan.problem.scale).max()
+        largest = (np.maximum(move.max(axis=1), -move.min(axis=1)) / plan.problem.residual_scale).max()
         if not np.isfinite(largest):
             return None
         gain = 0.5 * float(gradient @ step)
         if exact:
-            # The gradient in a variance has the square of the score, which moves a long way if that variance is tiny.
+            # The gradient in a variance has the square of d_logp, which moves a long way if that variance is tiny.
             settled = count > 0 or (
-                largest < _EXACT_MOVE and _score_change(density, move, plan.problem.scale) < _EXACT_MOVE
+                largest < _EXACT_MOVE and _d_logp_change(density, move, plan.problem.residual_scale) < _EXACT_MOVE
             )
         else:
             settled = trusted and largest < tolerance and gain * largest < allowed
@@ -99,8 +99,8 @@ def _climb(
     return None
 
 
-def _score_change(density: Density, move: Array, scale: Array) -> float:
-    """The most that a move in eta changes any cell's score, in units of its trait's scale."""
+def _d_logp_change(density: Density, move: Array, scale: Array) -> float:
+    """The most that a move in eta changes any cell's `d_logp`, in units of its trait's scale."""
     return float((np.abs(density.curvature * move).max(axis=1) * scale).max())
 
 
@@ -112,7 +112,7 @@ def _first_guess(random_design: RandomDesign, near: ConditionalMode | Array | No
         return near
     effects = near.effects + near.step
     old = near.density
-    if random_design.plan.problem.has_residual_scale:
+    if random_design.plan.problem.has_sigma:
         return effects
     d_logp = old.d_logp - old.curvature * (random_design.base + random_design.apply(effects) - old.eta)
     return effects + near.precision.solve(random_design.transpose(d_logp) - random_design.times_prior(effects))
@@ -121,7 +121,7 @@ def _first_guess(random_design: RandomDesign, near: ConditionalMode | Array | No
 def _least_squares(random_design: RandomDesign) -> Array:
     """A guess from the responses on the link scale, for when zero leaves eta too large for Newton's method."""
     plan = random_design.plan
-    curvature = plan.problem.observed / plan.problem.scale[:, None] ** 2
+    curvature = plan.problem.observed / plan.problem.residual_scale[:, None] ** 2
     gap = link_scale(plan.problem) + plan.problem.offset - random_design.base
     precision = PrecisionFactor(random_design, curvature)
     return (

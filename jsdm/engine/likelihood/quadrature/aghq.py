@@ -1,4 +1,4 @@
-"""Adaptive Gauss-Hermite quadrature over each unit's scores, with its exact gradient.
+"""Adaptive Gauss-Hermite quadrature over each unit's scores, with an analytic gradient.
 
 A unit's nodes are ``u + R z``, for its mode u and ``R R' = H^-1``. The gradient is the mean over nodes of the joint
 density's, plus what moving u and R adds. That last part has the form of the one in `laplace.gradient`, with
@@ -146,10 +146,10 @@ class Units:
         identity = np.eye(self.rank)[:, :, None]
         paired = self.features[:, None] * self.features
         centre, root, axes, triangle = self.place(mode)
-        value, z, zz, scores, in_parameters = self._average(mode, centre, root)
+        value, z, zz, mean_d_logp, in_parameters = self._average(mode, centre, root)
         constant, in_phi = plan.cells.constant(random_design.phi)
 
-        slopes = np.stack([self.collect(loadings, part) for part in scores], axis=1)
+        slopes = np.stack([self.collect(loadings, part) for part in mean_d_logp], axis=1)
         slopes -= centre[:, None] * np.vstack([np.ones(self.count), z])
         slopes -= batched.multiply(root, np.concatenate([z[:, None], zz], axis=1))
         upper = (batched.multiply(root.swapaxes(0, 1), slopes[:, 1:]) + identity) * (
@@ -162,11 +162,11 @@ class Units:
         pull = self.collect(loadings, shift) + slopes[:, 0]
         adjoint = self.spread(batched.apply(root, batched.apply(root.swapaxes(0, 1), pull)))
         moved = np.dot(loadings.T, adjoint)
-        in_eta = scores[0] + shift - curvature * moved
+        in_eta = mean_d_logp[0] + shift - curvature * moved
 
         in_coefficients[coefficient_map.linear] += plan.features @ in_eta.T
         in_loadings = self.spread(centre) @ in_eta.T + adjoint @ (mode.density.d_logp - curvature * mode.move).T
-        in_loadings += np.einsum("jci,cti->jt", self.spread(root), scores[1:])
+        in_loadings += np.einsum("jci,cti->jt", self.spread(root), mean_d_logp[1:])
         in_loadings -= ((stand_in @ curvature.T).reshape(len(loadings), *loadings.shape) * loadings).sum(axis=1)
         in_coefficients[coefficient_map.slots] += self._with_turning_axes(in_loadings, loadings, axes)
         for row, own, d in zip(
@@ -180,17 +180,17 @@ class Units:
         return self.total(mode.density.logp.sum(axis=0)) - 0.5 * (centre**2).sum(axis=0)
 
     def _average(self, mode: ConditionalMode, centre: Array, root: Array) -> tuple[float, Array, Array, Array, Array]:
-        """The summed log integral, and posterior means: of z, z z', (1, z) times the scores, and other derivatives."""
+        """The summed log integral, and posterior means: of z, z z', (1, z) times `d_logp`, and other derivatives."""
         coefficient_map = self.plan.coefficient_map
         traits, rows = mode.move.shape
         plain = np.zeros((1 + self.rank, 1 + self.rank, self.count))
-        scores = np.zeros((1 + self.rank, traits, rows))
+        mean_d_logp = np.zeros((1 + self.rank, traits, rows))
         in_parameters = np.zeros((coefficient_map.shape[0] - coefficient_map.cell_effect.start, traits, rows))
         for nodes, _, _, share, d_logp, found in self.visit(mode, centre, root):
             powers = np.vstack([np.ones(self.width), nodes])
             plain += (powers[:, None] * powers) @ share
             share = share[:, self.unit]
-            scores += (powers @ np.nan_to_num(d_logp.reshape(traits, -1, rows) * share)).swapaxes(0, 1)
+            mean_d_logp += (powers @ np.nan_to_num(d_logp.reshape(traits, -1, rows) * share)).swapaxes(0, 1)
             for total, cells in zip(in_parameters, found):
                 total += np.nan_to_num(np.broadcast_to(cells, d_logp.shape).reshape(traits, -1, rows) * share).sum(
                     axis=1
@@ -201,7 +201,7 @@ class Units:
             value,
             plain[0, 1:] / mass,
             plain[1:, 1:] / mass,
-            scores / mass[self.unit],
+            mean_d_logp / mass[self.unit],
             in_parameters / mass[self.unit],
         )
 

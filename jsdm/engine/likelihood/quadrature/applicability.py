@@ -8,7 +8,7 @@ from jsdm.engine.problem import Problem
 
 MAX_QUADRATURE_RANK = 3
 FEW_TRAITS = 15
-"""With more traits than this, the posterior of a unit's scores is close to normal."""
+"""More traits leave a unit's scores normal enough for Louis's identity; twice as many, for fewer nodes too."""
 _NODES = {0: 1, 1: 25, 2: 13, 3: 9}  # for each axis, by rank
 _NEARLY_NORMAL_NODES = {0: 1, 1: 11, 2: 7, 3: 5}
 
