@@ -76,12 +76,10 @@ def stability(name):
 def held_out(right, data, species):
     """The log-likelihood of each quarter of the sites under a fit to the rest, by quadrature."""
     fold, total = np.random.default_rng(0).permutation(len(data)) % FOLDS, 0.0
-    present = data.drop(columns=species).join((data[species] > 0).astype(int))
+    whole = state_of(fit(right, data, species, "binomial")).assembly
     for k in range(FOLDS):
-        trained = fit(right, data[fold != k], species, "binomial")
-        total += hold_out(state_of(trained).assembly, present[fold == k]).loglik(
-            state_of(trained).x, None, by_quadrature=True
-        )
+        trained = state_of(fit(right, data[fold != k], species, "binomial"))
+        total += hold_out(trained.assembly, whole, np.flatnonzero(fold == k)).loglik(trained.x, by_quadrature=True)
     return total
 
 
