@@ -124,7 +124,9 @@ def _first_method(problem: Problem, options: Options, ties: Ties) -> Method:
     if options.penalty == "auto":
         penalised = problem.prior_scales.penalised.any()
         prior = "those traits are binary, ordinal, rare or separated" if penalised else "no trait needs one"
-    tied = "no test rejected it" if options.dispersion == "auto" else f"dispersion={options.dispersion!r} was given"
+    tied = f"dispersion={options.dispersion!r} was given"
+    if options.dispersion == "auto":
+        tied = "that is the default, and there was nothing to test"
     return Method(
         quadrature_points=first_integration(problem, options.integration),
         reml=Choice(options.reml, "reml=True was given" if options.reml else "it is the default"),

@@ -1,4 +1,4 @@
-"""Build a model again with another formula, other data or other options. It learns everything afresh."""
+"""Build a model again as a variant of itself, such as at another rank or on some of its rows."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,13 +9,10 @@ import pandas as pd
 from jsdm.arrays import Array
 from jsdm.design.assembly import Assembly
 from jsdm.design.build import assemble
-from jsdm.design.expressions.scope import Scope, caller_scope
+from jsdm.design.expressions.scope import Scope
 from jsdm.design.newdata import row_weights
-from jsdm.design.options import OPTION_NAMES, Options, split_keywords
-from jsdm.errors import JsdmError
+from jsdm.design.options import Options
 from jsdm.formula.graph import TermGraph
-from jsdm.formula.revise import revise
-from jsdm.inputs.frames import as_frame, snapshot
 from jsdm.inputs.labels import match_labels
 from jsdm.parallel import engine_context
 
@@ -51,28 +48,9 @@ def rebuild(
             spec.weighting,
         )
     scope.keywords = {}
+    scope.passed = spec.evaluate.scope.passed
     scope.used = known | scope.used
     return variant
-
-
-def updated(assembly: Assembly, formula: str | TermGraph | None, data: object, keywords: dict[str, object]) -> Assembly:
-    """The model that a user's call would give with some of its arguments changed; see `Fit.update`."""
-    graph = assembly.spec.graph
-    if not isinstance(formula, str | TermGraph | None):
-        raise JsdmError(f"formula= takes text, not {type(formula).__name__}. To change the table alone, write data=.")
-    if formula is not None:
-        graph = formula if isinstance(formula, TermGraph) else revise(graph, formula)
-    options, objects = split_keywords(keywords, given_options(assembly))
-    if data is not None and "weights" not in keywords and not isinstance(options.weights, str | None):
-        raise JsdmError("The fit's weights were given for the rows of its own data. Pass weights= for the new table.")
-    frame = assembly.frame if data is None else as_frame(snapshot(data))
-    kept = assembly.spec.evaluate.scope.used
-    scope = Scope(kept | objects, caller_scope())
-    with engine_context():
-        changed = assemble(graph, frame, options, scope)
-    scope.keywords = objects  # an object that only a removed term used is no mistake
-    scope.close(OPTION_NAMES)
-    return changed
 
 
 def on_rows(assembly: Assembly, rows: Array) -> tuple[pd.DataFrame, Options]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jsdm.design.rebuild import updated
+from jsdm.design.update import updated
 from jsdm.engine import SearchLog
 from jsdm.formula.graph import TermGraph
 from jsdm.inputs.frames import TableLike
@@ -135,7 +135,7 @@ class Fit:
         data
             A new table. None keeps this fit's, with all its columns.
         **options
-            Options or objects to add or replace, as for `jsdm.fit`. The others are kept.
+            Options or objects to add or replace, as for `jsdm.fit`. The others are kept; None withdraws an object.
 
         Returns
         -------

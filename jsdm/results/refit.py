@@ -56,7 +56,10 @@ def fit_and_choose(assembly: Assembly) -> FitState:
     with engine_context():
         fit = _with_chosen_ties(assembly)
         second = second_integration(fit.optimum) if assembly.spec.options.integration == "auto" else None
-    return refit(fit.assembly, method=replace(fit.assembly.method, quadrature_points=second)) if second else fit
+    if second is None:
+        return fit
+    revised = with_method(fit.assembly, replace(fit.assembly.method, quadrature_points=second))
+    return refit(revised) if second.value else FitState(revised, fit.optimum)
 
 
 def _with_chosen_ties(assembly: Assembly) -> FitState:

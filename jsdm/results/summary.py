@@ -231,16 +231,28 @@ def _weight_notes(fit: FitState) -> list[str]:
 def method_table(fit: FitState) -> pd.DataFrame:
     """See `Fit.method`."""
     method = fit.assembly.method
-    ties = method.ties.value
-    points = method.quadrature_points.value
     integration = "none" if is_exact(fit.problem) else "Laplace approximation"
-    released = [f"a scale for each {name} trait" for name in sorted(ties.by_trait)]
-    if ties.residual_axes:
-        released.append(f"residual correlations of rank {ties.residual_axes}")
+    if method.quadrature_points.value:
+        integration = "adaptive quadrature"
     rows = {
-        "integration": (f"quadrature on {points} nodes" if points else integration, method.quadrature_points.reason),
+        "integration": (integration, method.quadrature_points.reason),
         "likelihood": ("restricted" if method.reml.value else "maximum", method.reml.reason),
         "prior": (f"on {listing(fit.penalised)}" if fit.penalised else "none", method.prior.reason),
-        "ties": (", ".join(released) or "none released", method.ties.reason),
+        "ties": (_ties_in_words(fit), method.ties.reason),
     }
     return pd.DataFrame.from_dict(rows, orient="index", columns=["choice", "reason"])
+
+
+def _ties_in_words(fit: FitState) -> str:
+    """Which of the families' parameters are shared, and whether residuals are correlated."""
+    parts = []
+    for predictor in fit.problem.predictors:
+        if predictor.parameter is None:
+            continue
+        served = predictor.design.weights.sum(axis=1)
+        if served.sum() > 1:
+            extent = "shared" if len(served) == 1 else "by trait" if served.max() == 1 else "partly shared"
+            parts.append(f"{predictor.parameter.name} {extent}")
+    if axes := fit.assembly.ties.residual_axes:
+        parts.append(f"residual correlations of rank {axes}")
+    return ", ".join(dict.fromkeys(parts)) or "none"

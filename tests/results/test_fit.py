@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import jsdm
 from jsdm.design.method import Choice
@@ -63,6 +64,68 @@ def test_update_finds_a_new_name_among_the_callers_variables(fit):
     assert len(fit.update(". ~ . + poly(z, degree)").fe_params) == len(fit.fe_params) + 3 * degree
 
 
+@pytest.mark.parametrize(
+    ("old", "change", "new"),
+    [
+        ("x", "+ shared(1)", "x + shared(1)"),
+        ("shared(1) + x", "- shared(1)", "x"),
+        ("0 + x", "+ z", "0 + x + z"),
+        ("x", "- 1", "0 + x"),
+        ("0 + x", "+ 1", "x"),
+        ("x", "- x", "1"),
+        ("1", "- 1 + x", "0 + x"),
+        ("x * z", "- z:x", "x + z"),
+    ],
+)
+def test_update_treats_the_intercept_as_the_written_formula_would(old, change, new):
+    found = jsdm.fit(ABC + old, DATA, family="poisson").update(f". ~ . {change}")
+    pd.testing.assert_series_equal(found.params, jsdm.fit(ABC + new, DATA, family="poisson").params)
+
+
+def test_kept_terms_remember_a_variable_and_new_terms_read_it_again():
+    k = 2
+    quadratic = jsdm.fit("a ~ poly(x, k)", DATA, family="poisson")
+    assert len(quadratic.update(". ~ . + poly(z, k)").params) == 1 + 2 * k
+    k = 3
+    assert len(quadratic.update(". ~ . + z").params) == 4
+    assert len(quadratic.update(". ~ poly(z, k)").params) == 1 + k
+    assert len(quadratic.update(". ~ . + poly(z, k)", k=1).params) == 3
+    with pytest.raises(jsdm.JsdmError, match="Pass k="):
+        quadratic.update(". ~ . + poly(z, k)")
+
+
+def test_a_keyword_object_outlives_its_term_until_it_is_withdrawn(fit):
+    without = fit.update(". ~ . - phylo_indep(1 | species)")
+    assert without.update(". ~ . + phylo_indep(1 | species)").llf == fit.llf
+    names = sorted(set(DATA.species))
+    star = fit.update(tree=None, vcv=pd.DataFrame(np.eye(len(names)), names, names))
+    assert star.llf == pytest.approx(without.update(". ~ . + indep(1 | species)").llf, abs=1e-5)
+
+
+def test_a_sampling_covariance_is_never_laid_on_other_rows():
+    known = jsdm.fit("x ~ z + meta_V(V)", DATA, V=np.diag(0.1 + DATA.a))
+    assert known.update(". ~ . - z").llf == jsdm.fit("x ~ 1 + meta_V(V)", DATA, V=np.diag(0.1 + DATA.a)).llf
+    with pytest.raises(jsdm.JsdmError, match="Pass V="):
+        known.update(data=DATA[::-1].reset_index(drop=True))
+
+
+def test_the_axis_that_rank_zero_holds_at_zero_is_not_inherited_unasked():
+    family = {"a": "poisson", "b": "poisson", "c": "nbinom2"}
+    none = jsdm.select_lv(ABC + "x + latent(1 | obs)", DATA, [0, 1], family=family).fits[0]
+    with pytest.raises(jsdm.JsdmError, match="lambda_constraint=None"):
+        none.update(". ~ . + z")
+
+
+def test_known_variances_of_counts_are_integrated_out_and_said_to_be():
+    data = DATA.assign(v=0.5 + DATA.x**2)
+    assert jsdm.fit("a ~ 1 + meta_V(v)", data, family="poisson", integration="laplace").method.choice.iloc[0] != "none"
+    found = jsdm.fit("a ~ 1 + meta_V(v)", data, family="poisson", integration="aghq")
+    nodes, weights = np.polynomial.hermite_e.hermegauss(200)
+    means = np.exp(found.params.iloc[0] + np.outer(nodes, np.sqrt(data.v)))
+    exact = np.log(weights @ stats.poisson.pmf(data.a, means) / weights.sum()).sum()
+    assert found.llf == pytest.approx(exact, abs=1e-3)
+
+
 def test_update_keeps_weights_and_never_lays_them_on_other_rows():
     weights = np.arange(len(DATA)) % 3 + 1
     weighted = jsdm.fit(ABC + "x", DATA, family="poisson", weights=weights)
@@ -91,13 +154,13 @@ def test_a_change_that_cannot_take_effect_is_refused(fit, arguments, message):
 def test_the_method_records_each_choice_with_its_reason():
     binary = jsdm.fit(ABC + "x + latent(1 | obs)", wide_data("binomial", species=30), family="binomial").method
     assert binary.loc["integration"].tolist() == [
-        "quadrature on 25 nodes",
-        "a unit has at most 12 binary or ordinal responses",
+        "adaptive quadrature",
+        "units average at most 12 binary or ordinal responses",
     ]
     assert binary.choice["prior"] == "on 'a', 'b', 'c'"
     data = wide_data(species=30)
     ties = jsdm.fit(ABC + "x", data.assign(a=10 * data.a)).method.loc["ties"]
-    assert ties.choice == "a scale for each gaussian trait"
+    assert ties.choice == "sigma by trait"
     assert "the test of one scale for the gaussian traits gave p =" in ties.reason
 
 

@@ -19,11 +19,12 @@ def first_integration(problem: Problem, asked: str) -> Choice[int]:
     if asked == "laplace":
         return Choice(0, "integration='laplace' was given")
     if asked == "auto":
-        few = (problem.observed * problem.weights).sum() <= FEW_CELLS * len(np.unique(problem.terms[0].level))
+        units = len(np.unique(problem.terms[0].level)) if problem.terms else problem.rows
+        few = (problem.observed * problem.weights).sum() <= FEW_CELLS * units
         if not (all(family.categorical for family, _ in problem.families) and few):
             return Choice(0, "nothing calls for quadrature")
     if points := quadrature_points(problem):
-        reason = f"a unit has at most {FEW_CELLS} binary or ordinal responses"
+        reason = f"units average at most {FEW_CELLS} binary or ordinal responses"
         return Choice(points, reason if asked == "auto" else "integration='aghq' was given")
     if asked == "aghq":
         raise JsdmError(
@@ -35,7 +36,7 @@ def first_integration(problem: Problem, asked: str) -> Choice[int]:
 
 
 def second_integration(optimum: Optimum) -> Choice[int] | None:
-    """What ``"auto"`` turns to if a Laplace fit is unsound; None if it is sound, or if quadrature does not apply.
+    """What ``"auto"`` turns to if a Laplace fit is unsound; None if it is sound.
 
     It fails to converge where two modes meet, and it inflates a Psi that is large beside counts that are mostly zero.
     """
@@ -49,9 +50,9 @@ def second_integration(optimum: Optimum) -> Choice[int] | None:
     else:
         return None
     points = quadrature_points(problem)
-    return Choice(points, reason) if points else None
+    return Choice(points, reason) if points else Choice(0, f"quadrature does not apply, though {reason}")
 
 
 def is_exact(problem: Problem) -> bool:
     """Whether the likelihood needs no approximation."""
-    return problem.gaussian or not problem.terms
+    return problem.gaussian or not (problem.terms or np.ndim(problem.variance))

@@ -16,6 +16,7 @@ class Scope:
 
     def __init__(self, keywords: Mapping[str, Any], caller: Mapping[str, Any]) -> None:
         self.keywords = keywords
+        self.passed = frozenset(keywords)
         self.caller = caller
         self.used: dict[str, Any] = {}
 

@@ -40,7 +40,7 @@ def error_within_cells(point: Point) -> float:
     for solution in (state for state in point.state if isinstance(state, Solution)):
         random_design = solution.mode.precision.random_design
         density = solution.mode.density
-        if (np.abs(random_design.cell_sd) > 1).any():
+        if np.any(density.cell_variance > 1):
             exact = integrated(random_design.plan.cells, density.eta, random_design.cell_sd, random_design.phi)[0]
             error += float((density.logp - exact).sum()) + density.third_order().correction
     return error

@@ -20,7 +20,8 @@ def quadrature_rank(problem: Problem) -> int | None:
         return None
     components = CoefficientMap(ParameterLayout(problem)).components
     rank = sum(len(component.columns) for component in components if component.tier != "cell")
-    return rank if terms and rank <= MAX_QUADRATURE_RANK else None
+    integrates = len(terms) > 0 or np.ndim(problem.variance) > 0
+    return rank if integrates and rank <= MAX_QUADRATURE_RANK else None
 
 
 def quadrature_points(problem: Problem) -> int | None:
