@@ -24,11 +24,11 @@ from jsdm.results.figures import plotting as residual_figures
 from jsdm.results.figures import sources as source_figures
 from jsdm.results.inference import estimates
 from jsdm.results.inference.intervals import BOOTSTRAP_DRAWS, IntervalOptions
+from jsdm.results.method import method_table
 from jsdm.results.prediction import predict as prediction
 from jsdm.results.prediction import residuals
 from jsdm.results.refit import fit_by_default
 from jsdm.results.state import FitState
-from jsdm.results.summary import method_table, summarise
 from jsdm.validation import Seed
 
 if TYPE_CHECKING:
@@ -122,6 +122,8 @@ class Fit:
         statsmodels.iolib.summary.Summary
             It prints as text, and has `as_html` and `as_latex`.
         """
+        from jsdm.results.summary import summarise  # statsmodels is slow to load
+
         return summarise(self._state, full)
 
     def update(self, formula: str | TermGraph | None = None, data: TableLike | None = None, **options: Any) -> "Fit":

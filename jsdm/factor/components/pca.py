@@ -11,6 +11,7 @@ from jsdm.errors import JsdmError, warn
 from jsdm.factor.components.regression import ComponentRegression, regress
 from jsdm.factor.components.spectrum import leading, principal_axes
 from jsdm.factor.moments import Sample, as_sample
+from jsdm.factor.summary import MOST_AXES, aligned, largest_rows, variance_table
 from jsdm.factor.tables import Numbers, layout_of, numbered, patterns
 from jsdm.inputs.frames import snapshot
 from jsdm.linalg.rotation import axis_signs
@@ -109,9 +110,15 @@ class PrincipalComponents:
 
     def summary(self) -> "Summary":
         """The variances and the loadings, as text, HTML or LaTeX."""
-        from jsdm.factor.summary import component_summary
+        from jsdm.summaries import Summary  # statsmodels is slow to load
 
-        return component_summary(self, self._sample)
+        sample = self._sample
+        facts = sample.facts() | {"Matrix": "correlation" if self.scale else "covariance"}
+        variances = variance_table(self.eigenvalues, self.explained_variance_ratio)
+        loadings, notes = largest_rows(self.loadings.iloc[:, :MOST_AXES], "loadings")
+        notes += [f"The first {MOST_AXES} of {self.n_components} components are shown."] * (len(variances) > MOST_AXES)
+        tables = {"Variance": variances[:MOST_AXES], "Loadings": aligned(loadings)}
+        return Summary("Principal component analysis", facts, tables, notes + sample.cautions)
 
     def plot_scree(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the eigenvalues against the variables' mean variance, which is Kaiser's line for scaled ones."""

@@ -10,6 +10,7 @@ from scipy.special import stdtr
 
 from jsdm.errors import JsdmError
 from jsdm.factor.moments import Sample
+from jsdm.factor.summary import largest_rows
 from jsdm.factor.tables import as_table, check_varying, gaps
 
 if TYPE_CHECKING:
@@ -51,9 +52,13 @@ class ComponentRegression:
 
     def summary(self) -> "Summary":
         """The coefficients of the components and of the variables, as text, HTML or LaTeX."""
-        from jsdm.factor.summary import regression_summary
+        from jsdm.summaries import Summary  # statsmodels is slow to load
 
-        return regression_summary(self)
+        facts = {"Rows used": self.n_obs, "R-squared": f"{self.rsquared:.4f}", "Residual sd": self.sigma}
+        slopes, notes = largest_rows(self.slopes.to_frame(), "slopes")
+        slopes = pd.concat([pd.DataFrame({"slope": [self.intercept]}, ["Intercept"]), slopes])
+        tables = {"Components": self.coefficients, "In the original units": slopes}
+        return Summary("Regression on principal components", facts, tables, notes)
 
     def __repr__(self) -> str:
         return f"ComponentRegression({len(self.coefficients) - 1} components, R2 = {self.rsquared:.4f})"

@@ -20,6 +20,7 @@ from jsdm.factor.exploratory.discrepancy import Correlations
 from jsdm.factor.exploratory.extraction import Extraction, degrees_of_freedom
 from jsdm.factor.exploratory.scoring import bartlett_scores, mean_loglik, normal_loglik, regression_scores
 from jsdm.factor.moments import Sample
+from jsdm.factor.summary import aligned, largest_rows, variance_table
 from jsdm.factor.tables import numbered
 from jsdm.linalg.rotation import factor_variances
 from jsdm.validation import check_choice
@@ -216,9 +217,36 @@ class FactorSolution:
 
     def summary(self) -> "Summary":
         """The loadings, the variance that they explain, and the tests, as text, HTML or LaTeX."""
-        from jsdm.factor.summary import factor_summary
+        from jsdm.summaries import Summary  # statsmodels is slow to load
 
-        return factor_summary(self, METHODS[self.method], self._sample, self._found)
+        method = METHODS[self.method]
+        sample = self._sample
+        extraction = self._found
+        facts = sample.facts() | {"Factors": self.n_factors, "Method": method, "Rotation": self.rotation or "none"}
+        if len(extraction.values):
+            facts["Starts at the best optimum"] = f"{extraction.agreeing} of {len(extraction.values)}"
+        figures = {
+            "Log-likelihood": self.llf if self.method == "ml" else np.nan,
+            "Test that the factors suffice": _describe_test(ChiSquared(self.statistic, self.df, self.pvalue)),
+            "Bartlett's test of sphericity": _describe_test(self.bartlett),
+            "Kaiser-Meyer-Olkin adequacy": self.kmo.overall,
+            "Eigenvalues above 1": self.kaiser_count,
+            "Sum of squared residuals": self.residual_sum_of_squares,
+        }
+        facts |= {name: value for name, value in figures.items() if pd.notna(value)}
+        loadings, notes = largest_rows(self.loadings, "loadings")
+        loadings = loadings.assign(communality=self.communalities, uniqueness=self.uniquenesses)
+        shares = self.explained_variance_ratio
+        tables = {"Loadings": aligned(loadings), "Variance": variance_table(shares * len(sample.sd), shares)}
+        if not np.allclose(self.factor_correlation, np.eye(self.n_factors)):
+            tables["Factor correlations"] = aligned(self.factor_correlation)
+            notes.append(
+                "The loadings are the pattern. Communalities and variances allow for the factors' correlations, "
+                "so they are not sums of squared loadings."
+            )
+        if sample.missing == "pairwise" and sample.contradiction is None:
+            notes.append("The tests count every row, though pairs share fewer, so their p-values are too small.")
+        return Summary("Factor analysis", facts, tables, notes + self.faults)
 
     def plot_loadings(self, axes: tuple[int, int] = (1, 2), ax: "Axes | None" = None) -> "Axes":
         """Draw the variables by their loadings on two factors, counted from 1; or as bars, if there is one factor."""
@@ -265,3 +293,7 @@ class FactorSolution:
         if self._full_loglik is not None:
             return chi_squared(2 * (self._sample.loglik - self._full_loglik), degrees_of_freedom(size, self.n_factors))
         return likelihood_ratio(self.objective if self.method == "ml" else np.nan, self.n_obs, size, self.n_factors)
+
+
+def _describe_test(test: ChiSquared) -> str | None:
+    return None if np.isnan(test.pvalue) else f"chi2 = {test.statistic:.1f} on {test.df} df, p = {test.pvalue:.3g}"

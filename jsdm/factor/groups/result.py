@@ -13,6 +13,7 @@ from jsdm.factor.groups.search import Ascent
 from jsdm.factor.groups.simulation import draw_groups
 from jsdm.factor.groups.variational import VariationalPosterior
 from jsdm.factor.moments import Sample
+from jsdm.factor.summary import aligned
 from jsdm.factor.tables import Numbers, numbered
 from jsdm.linalg.rotation import axis_signs
 from jsdm.validation import fraction, generator, whole_number
@@ -161,9 +162,23 @@ class GroupFactors:
 
     def summary(self) -> "Summary":
         """The groups, and the factors that each involves, as text, HTML or LaTeX."""
-        from jsdm.factor.summary import group_summary
+        from jsdm.summaries import Summary  # statsmodels is slow to load
 
-        return group_summary(self, self._sample, self._unit)
+        sample = self._sample
+        unit = self._unit
+        facts = sample.facts() | {"Factors": self.n_factors, "ELBO": self.elbo}
+        facts["Converged"] = f"{'yes' if self.converged else 'no'}, after {len(self.elbo_trace) - 1} sweeps"
+        units = pd.Series(unit, sample.table.columns).groupby("group", sort=False)
+        groups = pd.DataFrame({"variables": units.size(), "factors": self.significant.sum(axis=1)})
+        groups["signal to noise"] = self.signal_to_noise
+        groups["standardised"] = np.where(units.nunique() > 1, "yes", "no")
+        tables = {"Groups": groups}
+        if self.n_factors:
+            involved = [" + ".join(map(str, column.index[column])) or "none" for _, column in self.significant.items()]
+            shares = aligned(self.variance_explained.T.rename_axis(columns=None).rename(columns=str))
+            shares.insert(0, "involves", involved, allow_duplicates=True)
+            tables["Shares of each group's shared variance"] = shares
+        return Summary("Group factor analysis", facts, tables)
 
     def plot_elbo(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the bound's climb, marking where the number of factors changed."""
