@@ -63,13 +63,10 @@ def fit_and_choose(assembly: Assembly) -> FitState:
 
 
 def _with_chosen_ties(assembly: Assembly) -> FitState:
-    if not has_choices(assembly):
-        fit = refit(assembly)
-        return FitState(choose_ties(assembly, fit.estimate).assembly, fit.optimum)
     control = assembly.spec.options.control
     likelihood = Likelihood(assembly.problem)
     # Many starts are spent only on the model that is chosen, unless they change what the choice was based on.
-    preliminary = likelihood.needs_many_starts(control)
+    preliminary = has_choices(assembly) and likelihood.needs_many_starts(control)
     tied = likelihood.maximise(replace(control, n_init=1, tolerance=_ROUGH) if preliminary else control)
     chosen = choose_ties(assembly, tied.estimate)
     if preliminary and chosen.assembly.ties == assembly.ties:

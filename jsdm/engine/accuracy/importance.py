@@ -54,7 +54,7 @@ def laplace_correction(problem: Problem, x: Array, seed: int = 0) -> Correction:
     with engine_context():
         posterior = Posterior(coefficient_map, x)
         group = _groups(problem)
-        phi = posterior.coefficients[coefficient_map.phi]
+        phi = posterior.random_design.phi
         remainder, cost = _remainder(posterior.plan.cells, posterior.mode.density, phi)
         pairs = []
         for _ in range(int(np.clip(_WORK / (2 * cost * problem.y.size), _FEWEST_PAIRS, _MOST_PAIRS))):

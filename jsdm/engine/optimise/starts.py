@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jsdm.arrays import Array
-from jsdm.engine.parameters import ParameterLayout, source_variance
+from jsdm.engine.parameters import QUARTER_TURN, ParameterLayout, source_variance
 from jsdm.engine.problem import Problem, Term
 from jsdm.engine.regression import least_squares, link_scale
 
@@ -62,7 +62,7 @@ class Starts:
                 x[at.factor] = block.structure.parameters(factor)
             elif not has_axes_or_range:
                 x[at.factor] *= rng.lognormal() * rng.lognormal(0, 0.5, block.structure.size)
-                x[at.rho] = rng.uniform(0, np.pi / 2)
+                x[at.rho] = rng.uniform(0, QUARTER_TURN)
             x[at.source] += 0.7 * rng.standard_normal(block.source_slice.stop - block.source_slice.start)
         return x
 

@@ -16,12 +16,6 @@ from jsdm.results.inference.quantities import Quantity, joint_covariance, standa
 from jsdm.results.state import FitState, once_per_fit
 
 
-@once_per_fit
-def all_quantities(fit: FitState) -> list[Quantity]:
-    """The quantities that make up `Fit.params`."""
-    return reported(fit)
-
-
 def fe_params(fit: FitState) -> pd.Series:
     """See `Fit.fe_params`."""
     return pd.Series(fit.x[: len(fit.problem.fixed)].copy(), fit.spec.fixed.names)
@@ -34,12 +28,12 @@ def bse_fe(fit: FitState) -> pd.Series:
 
 def params(fit: FitState) -> pd.Series:
     """See `Fit.params`."""
-    return pd.concat([pd.Series(q.value(fit.x), q.index.copy(), copy=True) for q in all_quantities(fit)])
+    return pd.concat([pd.Series(q.value(fit.x), q.index.copy(), copy=True) for q in reported(fit)])
 
 
 @once_per_fit
 def _all_standard_errors(fit: FitState) -> Array:
-    return np.concatenate([standard_errors(fit, q) for q in all_quantities(fit)])
+    return np.concatenate([standard_errors(fit, q) for q in reported(fit)])
 
 
 def bse(fit: FitState) -> pd.Series:
@@ -49,7 +43,7 @@ def bse(fit: FitState) -> pd.Series:
 
 def tvalues(fit: FitState) -> pd.Series:
     """See `Fit.tvalues`."""
-    unbounded = np.concatenate([np.broadcast_to(np.less(q.lower, 0), len(q.index)) for q in all_quantities(fit)])
+    unbounded = np.concatenate([np.broadcast_to(np.less(q.lower, 0), len(q.index)) for q in reported(fit)])
     return (params(fit) / bse(fit)).where(unbounded)
 
 
@@ -61,12 +55,12 @@ def pvalues(fit: FitState) -> pd.Series:
 def cov_params(fit: FitState) -> pd.DataFrame:
     """See `Fit.cov_params`."""
     names = params(fit).index
-    return pd.DataFrame(joint_covariance(fit, all_quantities(fit)), names, names.copy())
+    return pd.DataFrame(joint_covariance(fit, reported(fit)), names, names.copy())
 
 
 def conf_int(fit: FitState, parm: str | Sequence[str] | None, options: IntervalOptions) -> pd.DataFrame:
     """See `Fit.conf_int`."""
-    quantities = all_quantities(fit)
+    quantities = reported(fit)
     if parm is not None:
         quantities = [*quantities, *derived_parameters(fit)]
         names = pd.Index([name for quantity in quantities for name in quantity.index])
@@ -84,7 +78,7 @@ def derive(
     fit: FitState, function: Callable[[pd.Series], Any], bounds: tuple[float, float], options: IntervalOptions
 ) -> pd.DataFrame:
     """See `Fit.derive`."""
-    quantities = all_quantities(fit)
+    quantities = reported(fit)
     names = params(fit).index
 
     def value(x: Array) -> Array:
@@ -102,7 +96,7 @@ def wald_test(fit: FitState, r_matrix: Any) -> Any:
     """See `Fit.wald_test`."""
     from statsmodels.stats.contrast import ContrastResults
 
-    bounded = np.concatenate([np.broadcast_to(np.greater_equal(q.lower, 0), len(q.index)) for q in all_quantities(fit)])
+    bounded = np.concatenate([np.broadcast_to(np.greater_equal(q.lower, 0), len(q.index)) for q in reported(fit)])
     covariance = cov_params(
         fit,
     ).to_numpy()

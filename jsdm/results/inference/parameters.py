@@ -11,9 +11,10 @@ from jsdm.engine import ParameterLayout
 from jsdm.inputs.labels import label_text
 from jsdm.linalg.rotation import principal_rotation
 from jsdm.results.inference.quantities import Quantity, positions
-from jsdm.results.state import FitState
+from jsdm.results.state import FitState, once_per_fit
 
 
+@once_per_fit
 def reported(fit: FitState) -> list[Quantity]:
     """Every parameter, the fixed effects first."""
     terms = [quantity for number in range(len(fit.problem.terms)) for quantity in term_parameters(fit, number)]

@@ -7,19 +7,19 @@ from scipy.linalg import orthogonal_procrustes
 
 from jsdm.arrays import Array
 from jsdm.covariance.structure import SigmaStructure
-from jsdm.results.inference.estimates import all_quantities
+from jsdm.results.inference.parameters import reported
 from jsdm.results.inference.quantities import Quantity
 from jsdm.results.state import FitState
 
 
 def aligned_parameters(fit: FitState, reference: FitState) -> list[Quantity]:
-    """`all_quantities(Fit)`, with loadings and ``lv=`` effects on the reference's axes."""
-    found = list(all_quantities(fit))
+    """`reported(Fit)`, with loadings and ``lv=`` effects on the reference's axes."""
+    found = list(reported(fit))
     for term, labels, _, _ in fit.terms:
         structure = term.block.structure
         for i in (i for i, quantity in enumerate(found) if quantity.index[0].startswith(f"{labels.name}.Lambda[")):
             free = structure.index[:, : structure.shared] >= 0
-            own, target = (_table(all_quantities(one)[i].value(one.x), free) for one in (fit, reference))
+            own, target = (_table(reported(one)[i].value(one.x), free) for one in (fit, reference))
             turn = _best_turn(structure, own, target)
             found[i] = _turned(found[i], free, turn)
             if labels.lv_covariates is not None:

@@ -14,7 +14,7 @@ from jsdm.errors import JsdmError, listing, warn
 from jsdm.results.covariance.pairs import Pairs
 from jsdm.results.covariance.shares import phylo_signal
 from jsdm.results.fit import Fit, state_of
-from jsdm.results.inference.estimates import all_quantities
+from jsdm.results.inference.parameters import reported
 from jsdm.results.inference.quantities import Quantity, joint_covariance
 from jsdm.results.inference.restricted import basis
 from jsdm.results.inference.wald import bounded_ends, wald_moments
@@ -199,7 +199,7 @@ def _with_one_set_of_ties(fits: list[FitState]) -> list[FitState]:
 def _described(fit: FitState) -> list[str]:
     """What must be the same for parameters to mean the same."""
     families = [f"{family.name} ({family.link_name})" for family, _ in fit.problem.families]
-    return [*(name for quantity in all_quantities(fit) for name in quantity.index), *families]
+    return [*(name for quantity in reported(fit) for name in quantity.index), *families]
 
 
 def _rubin(fits: Sequence[FitState], quantities: Sequence[Quantity], alpha: float) -> pd.DataFrame:
